@@ -1,0 +1,73 @@
+"""Small helpers for arrays of any library."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import array_api_compat
+import numpy as np
+
+Array: TypeAlias = Any  # the standard has no static type yet
+
+_DLPACK_CUDA = (2, 13)  # plain and managed memory
+
+
+def namespace(array: Array) -> Any:
+    return array_api_compat.array_namespace(array)
+
+
+def is_foreign(value: object) -> bool:
+    """Whether `value` is an array of a library other than NumPy."""
+    return array_api_compat.is_array_api_obj(value) and not isinstance(value, np.ndarray | np.generic)
+
+
+def gpu_of(array: Array) -> int | None:
+    """The number of the GPU that holds `array`, or None for anything else."""
+    kind, number = array.__dlpack_device__() if is_foreign(array) else (None, 0)
+    return int(number) if kind in _DLPACK_CUDA else None
+
+
+def exportable(array: Array) -> Array:
+    """`array` in a form that DLPack can hand to NumPy or CuPy."""
+    if array_api_compat.is_torch_array(array):
+        array = array.detach()
+        return array.float() if array.is_floating_point() and array.element_size() < 4 else array
+    return array
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    if array_api_compat.is_cupy_array(array):
+        return array.get()
+    return np.from_dlpack(exportable(array), device="cpu") if is_foreign(array) else np.asarray(array)
+
+
+def to_cupy(array: Array) -> Array:
+    """`array` on the current GPU, without a copy if it is there already."""
+    import cupy
+
+    if gpu_of(array) != cupy.cuda.Device().id:
+        return cupy.asarray(to_numpy(array))
+    return array if array_api_compat.is_cupy_array(array) else cupy.from_dlpack(exportable(array))
+
+
+def like(array: Array, model: Array) -> Array:
+    """`array` in the library, and on the device, of `model`."""
+    if not is_foreign(model):
+        return to_numpy(array)
+    xp, device = namespace(model), array_api_compat.device(model)
+    if array_api_compat.is_cupy_array(model):
+        with device:
+            return to_cupy(array)
+    if gpu_of(model) is not None and gpu_of(array) == gpu_of(model):
+        return xp.from_dlpack(array)
+    return xp.asarray(to_numpy(array), device=device)
+
+
+def blocks(n: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` items (at least one) that cover `range(n)`."""
+    size = max(1, size)
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def first_true(mask: Array) -> int:
+    return int(namespace(mask).nonzero(mask)[0][0])

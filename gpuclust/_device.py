@@ -1,0 +1,115 @@
+"""Which GPUs can be used, and when a job is worth sending to one."""
+
+from __future__ import annotations
+
+import re
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import NamedTuple
+
+from . import _threads
+
+_INSTALL = "install gpuclust with its cuda13 extra (cuda12 for a driver older than 580): pip install '.[cuda13]'"
+_OLDEST_GPU = 75
+
+# The cost model of device="auto". docs/devices.md explains each figure.
+_STEPS_PER_CORE_SECOND = 2e10
+_START_SECONDS = 0.25
+_TRANSFER_BYTES_PER_SECOND = 5e9
+_MEMORY_PER_INPUT_BYTE, _MEMORY_PER_ROW = 3, 160
+
+
+class Gpu(NamedTuple):
+    number: int
+    name: str
+    capability: int  # 90 for sm_90
+    memory: int  # bytes
+
+
+class Survey(NamedTuple):
+    gpus: tuple[Gpu, ...]
+    problem: str  # why there is no usable GPU, and the cure; empty if there is one
+
+
+@cache
+def survey() -> Survey:
+    """The usable GPUs. This imports CuPy, so small jobs never ask."""
+    try:
+        import cupy
+    except ImportError as error:
+        missing = error.name == "cupy"
+        return Survey((), f"CuPy is not installed; {_INSTALL}" if missing else f"CuPy does not load ({error})")
+    try:
+        found = [cupy.cuda.runtime.getDeviceProperties(i) for i in range(cupy.cuda.runtime.getDeviceCount())]
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        return Survey((), f"CUDA finds no GPU ({error}); it needs an NVIDIA GPU, so install or update the driver")
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except (RuntimeError, ImportError, OSError) as error:
+        return Survey((), f"CUDA's compiler NVRTC does not load ({error}); {_INSTALL}")
+    gpus = [Gpu(i, p["name"].decode(), 10 * p["major"] + p["minor"], p["totalGlobalMem"]) for i, p in enumerate(found)]
+    usable = tuple(gpu for gpu in gpus if gpu.capability >= _OLDEST_GPU)
+    return Survey(usable, "" if usable else "no GPU has compute capability 7.5 or later")
+
+
+def parse(device: object) -> tuple[str, int | None]:
+    """Split "cuda:1" into ("cuda", 1)."""
+    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device) if isinstance(device, str) else None
+    if not match:
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    return match[0].partition(":")[0], int(match[1]) if match[1] else None
+
+
+def choose(device: str, held_on: int | None, rows: int, size: int, steps: float) -> int | None:
+    """The GPU that runs a job, or None for the CPU.
+
+    The job's `rows` take `size` bytes, on GPU `held_on` if any, and it visits about `steps` coordinate differences.
+    """
+    kind, number = parse(device)
+    if kind == "cpu":
+        return None
+    if kind == "auto" and held_on is None:
+        cpu_seconds = steps / (_STEPS_PER_CORE_SECOND * _threads.count())
+        if cpu_seconds < _START_SECONDS + size / _TRANSFER_BYTES_PER_SECOND or not survey().gpus:
+            return None
+        number = _current()
+        return number if _MEMORY_PER_INPUT_BYTE * size + _MEMORY_PER_ROW * rows < _free_memory(number) else None
+    gpus, problem = survey()
+    if problem:
+        raise RuntimeError(f"device={device!r} needs a GPU here, but {problem}. Or pass device='cpu'.")
+    if number is None:
+        number = _current() if held_on is None else held_on
+    if number not in [gpu.number for gpu in gpus]:
+        raise ValueError(f"there is no usable GPU cuda:{number}; choose from {[name(gpu.number) for gpu in gpus]}")
+    return number
+
+
+def name(gpu: int | None) -> str:
+    return "cpu" if gpu is None else f"cuda:{gpu}"
+
+
+def use(gpu: int | None) -> AbstractContextManager[object]:
+    """Make `gpu` the current device, since launches and allocations go there."""
+    if gpu is None:
+        return nullcontext()
+    import cupy
+
+    return cupy.cuda.Device(gpu)
+
+
+def _current() -> int:
+    import cupy
+
+    usable = [gpu.number for gpu in survey().gpus]
+    current: int = cupy.cuda.runtime.getDevice()
+    return current if current in usable else usable[0]
+
+
+def _free_memory(gpu: int) -> int:
+    import cupy
+
+    try:
+        with use(gpu):
+            return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+    except cupy.cuda.runtime.CUDARuntimeError:  # too full even for a context, or reserved by another process
+        return 0

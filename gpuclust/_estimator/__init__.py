@@ -1,0 +1,16 @@
+"""The one place for validation, device choice and output type."""
+
+from .base import Clusterer
+from .job import Job, open_job
+from .parameters import check_choice, check_integer, check_metric, check_real, random_source
+
+__all__ = [
+    "Clusterer",
+    "Job",
+    "check_choice",
+    "check_integer",
+    "check_metric",
+    "check_real",
+    "open_job",
+    "random_source",
+]

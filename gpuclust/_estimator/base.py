@@ -1,0 +1,23 @@
+"""What every estimator shares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClusterMixin
+
+from .._arrays import is_foreign, to_numpy
+
+
+class Clusterer(ClusterMixin, BaseEstimator):
+    def __getstate__(self) -> dict[str, Any]:
+        """Arrays are pickled as NumPy, so that a model loads with no GPU."""
+        return {name: to_numpy(v) if is_foreign(v) else v for name, v in super().__getstate__().items()}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,104 @@
+"""Turns what users pass into arrays of numbers, or says what is wrong with it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import array_api_compat
+import numpy as np
+from scipy import sparse
+
+from .._arrays import Array, gpu_of, is_foreign, namespace, to_numpy
+
+MAX_ROWS = 2**31 - 1
+MAX_FEATURES = 2**26 - 1
+MAX_DENSE_BYTES = 2 << 30  # of sparse rows made dense
+
+
+class NotANumberError(ValueError, TypeError):
+    """scikit-learn's protocol expects a TypeError for a cell that holds some other object."""
+
+
+def as_numbers(value: Any, name: str) -> Array:
+    """`value` as a NumPy array of real numbers in native byte order, unless it is on a GPU, where it stays."""
+    if array_api_compat.is_dask_array(value) or hasattr(value, "__dask_graph__"):
+        raise ValueError(f"{name} is a Dask collection, which is not loaded silently; call .compute() on it first")
+    if hasattr(value, "nnz"):
+        raise ValueError(f"{name} must be a dense array, not {type(value).__name__}")
+    if gpu_of(value) is not None:
+        array = value
+    elif is_foreign(value):
+        array = to_numpy(value)
+    elif np.ma.is_masked(value):
+        raise ValueError(f"{name} has a masked (missing) value in row {np.argwhere(value.mask)[0, 0]}")
+    else:
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            raise ValueError(_ragged(value, name)) from None
+        if array.dtype.kind not in "biufc":
+            array = _from_objects(np.asarray(value, dtype=object) if array.dtype.kind in "US" else array, name)
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if namespace(array).isdtype(array.dtype, "complex floating"):
+        raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
+    return array
+
+
+def _ragged(rows: Any, name: str) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    row = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+    if row is None:
+        return f"{name} is ragged: its cells must be single numbers"
+    return f"{name} is ragged: row {row} has {lengths[row]} values, but row 0 has {lengths[0]}"
+
+
+def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
+    if array.dtype.kind != "O":
+        raise ValueError(f"{name} has dtype {array.dtype}, but must hold numbers")
+    if array.ndim == 0:
+        raise ValueError(f"{name} must be an array of numbers, not {type(array.item()).__name__}")
+    if array.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in array):
+        return as_numbers(array.tolist(), name)
+    numbers = np.empty(array.shape)
+    for place, cell in np.ndenumerate(array):
+        if isinstance(cell, str | bytes):
+            raise ValueError(f"{name} has text in row {place[0]}: could not convert string {cell!r} to a number")
+        try:
+            numbers[place] = cell
+        except (TypeError, ValueError, OverflowError) as error:
+            raise NotANumberError(f"{name} has a missing or non-numeric value in row {place[0]}: {error}") from None
+    return numbers
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        advice = " Reshape your data with reshape(-1, 1) for one feature, or reshape(1, -1) for one row."
+        raise ValueError(f"{name} must be a 2D array, but has shape {shape}.{advice if len(shape) == 1 else ''}")
+    if shape[0] == 0:
+        raise ValueError(f"{name} has no rows: found 0 sample(s) (shape={shape}) while a minimum of 1 is required.")
+    if shape[1] == 0:
+        raise ValueError(f"{name} has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if shape[0] > MAX_ROWS or shape[1] > MAX_FEATURES:
+        raise ValueError(f"{name} has shape {shape}; the limits are {MAX_ROWS:,} rows and {MAX_FEATURES:,} features")
+
+
+def as_matrix(value: Any, name: str) -> Array:
+    if sparse.issparse(value):
+        check_shape(value.shape, name)
+        size = value.shape[0] * value.shape[1] * 8
+        if size > MAX_DENSE_BYTES:
+            raise ValueError(
+                f"{name} is sparse, and would take {size / 2**30:.1f} GiB as the dense rows that this method needs; "
+                f"reduce its features first, or pass {name}.toarray() if that fits"
+            )
+        value = value.toarray()
+    array = as_numbers(value, name)
+    check_shape((0, 0) if tuple(array.shape) == (0,) else tuple(array.shape), name)
+    return array
+
+
+def as_floats(array: Array) -> Array:
+    """A C-ordered array of the narrowest float type, float32 or float64, that loses nothing."""
+    xp = namespace(array)
+    narrow = array.dtype == xp.float32 or array.dtype.itemsize <= 2
+    return xp.ascontiguousarray(array, dtype=xp.float32 if narrow else xp.float64)

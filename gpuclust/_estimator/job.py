@@ -1,0 +1,135 @@
+"""One call's checked data, on the device that will do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import _device, _threads
+from .. import _primitives as primitives
+from .._arrays import Array, first_true, gpu_of, is_foreign, like, namespace, to_cupy, to_numpy
+from .._primitives import EUCLIDEAN, Extent, Kind, Metric
+from .convert import as_floats, as_matrix, as_numbers
+from .values import as_graph, check_finite, check_range, for_metric
+
+_FLOAT32_NORMAL = 2.0**-126
+
+
+@dataclass
+class Job:
+    X: Array  # as the primitives take it for the job's metric
+    rows: Array  # the same before any normalising
+    extent: Extent  # of `rows`
+    single: bool  # whether the input was float32
+    gpu: int | None
+    source: Any  # the input, whose kind of array the output takes
+
+    @property
+    def device(self) -> str:
+        return _device.name(self.gpu)
+
+    def put(self, array: Array) -> Array:
+        """`array` beside X."""
+        return like(array, self.X)
+
+    def give(self, array: Array) -> Array:
+        """`array` as the caller should get it."""
+        return like(array, self.source)
+
+    def give_floats(self, array: Array) -> Array:
+        """The same, as float32 for float32 input and otherwise as float64."""
+        xp = namespace(array)
+        if self.single and array.dtype != xp.float32:
+            return self.give(to_numpy(array).astype(np.float32))  # on the host, which keeps subnormal values
+        return self.give(array if self.single else xp.astype(array, xp.float64, copy=False))
+
+    def matrix(self, value: Any, name: str, metric: Metric = EUCLIDEAN) -> Array:
+        """A second matrix, such as centres: checked, in float64, and beside X."""
+        matrix = self.put(to_numpy(as_matrix(value, name)).astype(np.float64, order="C"))
+        extent = check_finite(matrix, name)
+        if metric != EUCLIDEAN:
+            return for_metric(matrix, extent, metric, fitting=False)
+        check_range(matrix, extent, name, allow_tiny=True)
+        return matrix
+
+    def weights(self, sample_weight: Any, allow_negative: bool = False) -> Array | None:
+        """Checked float64 weights beside X, or None for none."""
+        if sample_weight is None:
+            return None
+        n = self.X.shape[0]
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(n, sample_weight)
+        weight = as_numbers(sample_weight, "sample_weight")
+        if tuple(weight.shape) != (n,):
+            raise ValueError(f"sample_weight has shape {tuple(weight.shape)}, but X has {n} rows: expected ({n},)")
+        weight = self.put(to_numpy(weight).astype(np.float64, order="C"))
+        xp = namespace(weight)
+        column = xp.reshape(weight, (-1, 1))
+        extent = check_finite(column, "sample_weight")
+        check_range(column, extent, "sample_weight", allow_tiny=True)
+        if extent.largest == 0:
+            raise ValueError("sample_weight must hold at least one non-zero number, but every weight is zero")
+        if not allow_negative and xp.any(weight < 0):
+            raise ValueError(f"sample_weight is negative in row {first_true(weight < 0)}")
+        return weight
+
+
+@contextmanager
+def open_job(
+    source: Any,
+    device: str,
+    steps: Callable[[int, int], float],
+    *,
+    metric: Metric = EUCLIDEAN,
+    estimator: Any = None,
+    fitting: bool = True,
+    n_jobs: int | None = None,
+) -> Iterator[Job]:
+    """Check the input, choose a device, and make it current while the block runs.
+
+    `steps(rows, features)` estimates the coordinate differences that the work visits. An `estimator`
+    has its features checked if not `fitting`, and else recorded, with the device, once the fit succeeds.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+    if not fitting:
+        check_is_fitted(estimator)
+    is_graph = metric.kind == Kind.PRECOMPUTED and sparse.issparse(source)
+    X = as_graph(source, square=fitting) if is_graph else as_matrix(source, "X")
+    named = source if hasattr(source, "columns") else X
+    if estimator is not None and not fitting:
+        validate_data(estimator, named, reset=False, skip_check_array=True)
+    with _threads.limit(n_jobs):
+        n, d = X.shape
+        if is_graph:
+            if _device.parse(device)[0] == "cuda":
+                raise ValueError(
+                    f"a sparse distance table is clustered on the CPU, so device={device!r} cannot be used"
+                )
+            gpu = None
+        else:
+            gpu = _device.choose(device, gpu_of(X), n, 8 * n * d, steps(n, d))
+        with _device.use(gpu):
+            job = Job(X, X, Extent(0, 0), False, None, source) if is_graph else _place(X, source, gpu, metric, fitting)
+            yield job
+    if estimator is not None and fitting:
+        validate_data(estimator, named, reset=True, skip_check_array=True)
+        estimator.device_ = job.device
+
+
+def _place(X: Array, source: Any, gpu: int | None, metric: Metric, fitting: bool) -> Job:
+    single = X.dtype == namespace(X).float32
+    X = as_floats(to_numpy(X) if gpu is None else to_cupy(X))
+    if primitives.forced.get() == "portable" and is_foreign(source) and gpu is None and gpu_of(source) is None:
+        X = like(X, source)
+    extent = check_finite(X, "X")
+    if gpu is not None and X.dtype == np.float32 and extent.smallest < _FLOAT32_NORMAL:
+        X = to_cupy(to_numpy(X).astype(np.float64))  # CuPy's kernels read a subnormal float32 as zero
+    return Job(for_metric(X, extent, metric, fitting), X, extent, single, gpu, source)

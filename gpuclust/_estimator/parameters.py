@@ -1,0 +1,63 @@
+"""Checks of scalar parameters. Each error names the parameter, the rule and the value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._primitives import Kind, Metric
+
+_KINDS = {kind.name.lower(): kind for kind in Kind}
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev", "p": "minkowski"}
+_PLAIN_NORMS = {1: Kind.MANHATTAN, 2: Kind.EUCLIDEAN, math.inf: Kind.CHEBYSHEV}
+
+
+def check_integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_real(name: str, value: Any, *, allow_zero: bool = False, allow_infinity: bool = False) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (number >= 0 if allow_zero else number > 0) or (number == math.inf and not allow_infinity):
+        rule = f"a {'' if allow_infinity else 'finite '}number {'of at least' if allow_zero else 'above'} 0"
+        raise ValueError(f"{name} must be {rule}, not {value!r}")
+    return number
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def check_metric(name: Any, p: Any = None, options: Mapping[str, Any] | None = None) -> Metric:
+    """A metric from scikit-learn's three ways of giving one. `options["p"]` overrides `p`."""
+    kind = _KINDS[check_choice("metric", _ALIASES.get(name, name) if isinstance(name, str) else name, _KINDS)]
+    if not isinstance(options, Mapping | None):
+        raise ValueError(f"metric_params must be a dict or None, not {options!r}")
+    options = dict(options or {})
+    if kind == Kind.MINKOWSKI:
+        p = options.pop("p", p)
+    if options:
+        raise ValueError(f"metric {name!r} cannot honour the metric_params {sorted(options)}")
+    if kind != Kind.MINKOWSKI:
+        return Metric(kind)
+    p = check_real("p", 2 if p is None else p, allow_infinity=True)
+    return Metric(_PLAIN_NORMS[p]) if p in _PLAIN_NORMS else Metric(kind, p)
+
+
+def random_source(random_state: Any) -> np.random.RandomState:
+    """Random numbers are drawn on the host, so every device sees the same ones."""
+    if isinstance(random_state, np.random.Generator):
+        return np.random.RandomState(random_state.bit_generator)
+    try:
+        return check_random_state(random_state)
+    except ValueError as error:
+        raise ValueError(f"random_state={random_state!r} is not usable: {error}") from None

@@ -1,0 +1,111 @@
+"""Checks of the values in a matrix, for the metric that will read them."""
+
+from __future__ import annotations
+
+import math
+from typing import NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from .. import _primitives as primitives
+from .._arrays import Array, first_true, namespace, to_numpy
+from .._primitives import Extent, Kind, Metric
+from .convert import as_floats, as_numbers, check_shape
+
+# Squares must stay inside float64: the largest magnitude times sqrt(rows x features) is at most
+# LARGEST, and unless all values are zero the largest is at least SMALLEST.
+LARGEST, SMALLEST = 1e153, 1e-153
+_ANGLE_ROUNDING = 1 + 2.0**-20  # a right angle in float32 is a little over pi / 2
+
+
+def check_finite(X: Array, name: str) -> Extent:
+    extent = primitives.extent(X)
+    if not math.isfinite(extent.largest):
+        xp = namespace(X)
+        row = first_true(~xp.all(xp.isfinite(X), axis=1))
+        _refuse_not_finite(name, row, bool(xp.any(xp.isnan(X[row, :]))))
+    return extent
+
+
+def _refuse_not_finite(name: str, row: int, is_nan: bool) -> NoReturn:
+    raise ValueError(f"{name} contains {'NaN (a missing value)' if is_nan else 'infinity'} in row {row}")
+
+
+def check_range(X: Array, extent: Extent, name: str, allow_tiny: bool = False) -> None:
+    limit = LARGEST / math.sqrt(X.shape[0] * X.shape[1])
+    if extent.largest > limit:
+        xp = namespace(X)
+        row = first_true(xp.any(xp.abs(X) > limit, axis=1))
+        raise ValueError(f"{name} has a value too large for float64 sums (over {limit:.3g}) in row {row}; rescale it")
+    if 0 < extent.largest < SMALLEST and not allow_tiny:
+        raise ValueError(f"{name} is too small for float64 squares (all under {SMALLEST:g}); rescale it")
+
+
+def check_angles(X: Array) -> None:
+    xp = namespace(X)
+    if X.shape[1] != 2:
+        raise ValueError(f"haversine needs 2 features, latitude and longitude in radians, but X has {X.shape[1]}")
+    wrong = (xp.abs(X[:, 0]) > math.pi / 2 * _ANGLE_ROUNDING) | (xp.abs(X[:, 1]) > 2 * math.pi * _ANGLE_ROUNDING)
+    if xp.any(wrong):
+        row = first_true(wrong)
+        raise ValueError(
+            f"haversine needs latitude, then longitude, in radians, but row {row} is {to_numpy(X[row, :]).tolist()}; "
+            "convert degrees with numpy.radians"
+        )
+
+
+def normalize(X: Array) -> Array:
+    """Float64 rows of length 1, with the same bits on every device."""
+    xp = namespace(X)
+    origin, zeros = xp.zeros((1, X.shape[1]), dtype=xp.float64), xp.zeros(X.shape[0], dtype=xp.int32)
+    lengths = xp.sqrt(primitives.paired(X, origin, zeros))
+    if xp.any(lengths < SMALLEST):
+        row = first_true(lengths < SMALLEST)
+        raise ValueError(f"row {row} of X is zero (or shorter than {SMALLEST:g}), so it has no cosine distance")
+    return X / lengths[:, None]
+
+
+def check_table(X: Array, largest: float, square: bool) -> None:
+    """Refuse a dense or sparse table that cannot hold distances."""
+    if square and X.shape[0] != X.shape[1]:
+        raise ValueError(f"a precomputed distance table must be square, but X has shape {tuple(X.shape)}")
+    if sparse.issparse(X):
+        negative, diagonal = X.tocoo().row[X.data < 0], X.diagonal()
+    else:
+        xp = namespace(X)
+        negative = np.flatnonzero(to_numpy(xp.min(X, axis=1)) < 0)
+        diagonal = to_numpy(xp.reshape(X, (-1,))[:: X.shape[1] + 1])
+    if len(negative):
+        raise ValueError(f"Negative values in data: the precomputed distance table has one in row {negative[0]}")
+    # Tables made as 1 - similarity have rounding errors there.
+    off = diagonal > 100 * np.finfo(diagonal.dtype).eps * largest
+    if square and off.any():
+        row = first_true(off)
+        raise ValueError(f"a precomputed distance table needs a zero diagonal, but row {row} has {diagonal[row]}")
+
+
+def as_graph(X: Array, square: bool) -> Array:
+    """A checked CSR copy of a sparse distance table, with its stored zeros."""
+    check_shape(X.shape, "X")
+    graph = sparse.csr_array(X.tocsr(copy=True))
+    graph.sum_duplicates()
+    graph.data = as_floats(as_numbers(graph.data, "X"))
+    if not (finite := np.isfinite(graph.data)).all():
+        entry = first_true(~finite)
+        _refuse_not_finite("X", graph.tocoo().row[entry], np.isnan(graph.data[entry]))
+    check_table(graph, graph.data.max(initial=0), square)
+    return graph
+
+
+def for_metric(X: Array, extent: Extent, metric: Metric, fitting: bool) -> Array:
+    """Check finite rows for `metric`, and return what its primitives take."""
+    if metric.kind == Kind.PRECOMPUTED:
+        check_table(X, extent.largest, square=fitting)
+    elif metric.kind == Kind.HAVERSINE:
+        check_angles(X)
+    elif metric.sums_squares:
+        check_range(X, extent, "X", allow_tiny=not fitting)
+    elif metric.kind not in (Kind.HAMMING, Kind.JACCARD):
+        check_range(X, extent, "X", allow_tiny=True)
+    return normalize(X) if metric.kind == Kind.COSINE else X

@@ -1,0 +1,159 @@
+"""The one way to launch a kernel.
+
+A RawKernel checks nothing: it ignores strides, takes a Python float as a double whatever the
+parameter, runs a grid of 0 as 1, and launches on the current device wherever its arrays lie. So each
+launch is checked against the parameters that the kernel declares in its `.cu` file.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+FOLDER = Path(__file__).parent
+OPTIONS = ("--std=c++17",)
+_MAX_GRID = (2**31 - 1, 65535, 65535)
+_DECLARATION = re.compile(
+    r"(?:template\s*<([^>]*)>\s*)?__global__\s+void\s+(?:__launch_bounds__\((?:[^()]|\([^()]*\))*\)\s*)?(\w+)\(([^)]*)\)"
+)
+_DTYPES = {
+    name: np.dtype(code)
+    for name, code in {
+        "bool": "?", "float": "f4", "double": "f8", "f16": "f2",
+        "i8": "i1", "u8": "u1", "int": "i4", "u32": "u4", "i64": "i8", "u64": "u8",
+    }.items()
+}
+_C_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
+
+# Every instance launched in this process, as (file, name expression). The tests compile each for every GPU.
+launched: set[tuple[str, str]] = set()
+
+
+class Parameter(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    is_pointer: bool
+    alignment: int  # of a pointer, in bytes: 16 if it is declared ALIGNED
+    optional: bool  # a pointer declared OPTIONAL takes None
+
+
+@cache
+def source(file: str) -> str:
+    """A file with its headers pasted in, so that CuPy's cache sees a change in any of them."""
+    seen: set[str] = set()
+
+    def paste(name: str) -> str:
+        if name in seen:
+            return ""
+        seen.add(name)
+        text = (FOLDER / name).read_text(encoding="utf-8").replace("#pragma once", "")
+        return re.sub(r'^#include "(.+)"', lambda match: paste(match[1]), text, flags=re.MULTILINE)
+
+    return paste(file)
+
+
+@cache
+def declarations(file: str) -> dict[str, tuple[list[str], list[str]]]:
+    """Each kernel of a file, with its template parameters' names and its parameters' text."""
+    found = _DECLARATION.findall(re.sub(r"//.*", "", source(file)))
+    return {
+        name: ([part.split()[-1] for part in template.split(",") if part], parameters.split(","))
+        for template, name, parameters in found
+    }
+
+
+@cache
+def attribute(name: str, device: int) -> int:
+    """A limit of a device, such as "MultiProcessorCount"."""
+    return int(cupy.cuda.runtime.deviceGetAttribute(getattr(cupy.cuda.runtime, f"cudaDevAttr{name}"), device))
+
+
+def multiprocessors() -> int:
+    return attribute("MultiProcessorCount", cupy.cuda.runtime.getDevice())
+
+
+def _spell(argument: object) -> str:
+    if isinstance(argument, np.dtype):
+        return _C_TYPES[argument]
+    return str(argument).lower() if isinstance(argument, bool) else str(int(argument))  # type: ignore[call-overload]
+
+
+class Kernel:
+    """One instance of a kernel, compiled at its first launch."""
+
+    def __init__(self, file: str, name: str, template: tuple[str, ...]) -> None:
+        template_names, parameters = declarations(file)[name]
+        types = dict(zip(template_names, template, strict=True))
+        self.file, self.expression = file, f"{name}<{', '.join(template)}>" if template else name
+        self.parameters = []
+        for text in parameters:
+            words = re.findall(r"\w+", text)
+            kind, label = (word for word in words if word not in ("const", "__restrict__", "ALIGNED", "OPTIONAL"))
+            dtype = _DTYPES[types.get(kind, kind)]
+            alignment = 16 if "ALIGNED" in words else dtype.itemsize
+            self.parameters.append(Parameter(label, dtype, "*" in text, alignment, "OPTIONAL" in words))
+        self._loaded: dict[int, Any] = {}
+
+    def __call__(self, grid: int | tuple[int, ...], block: int, *arguments: Any, shared: int = 0) -> None:
+        """Launch on the current device and stream, with `shared` bytes of dynamic shared memory."""
+        device = cupy.cuda.runtime.getDevice()
+        grid = grid if isinstance(grid, tuple) else (grid,)
+        if len(arguments) != len(self.parameters):
+            raise TypeError(f"{self.expression} takes {len(self.parameters)} arguments, not {len(arguments)}")
+        values = tuple(self._check(p, value, device) for p, value in zip(self.parameters, arguments, strict=True))
+        if any(not 0 <= size <= limit for size, limit in zip(grid, _MAX_GRID, strict=False)):
+            raise ValueError(f"{self.expression}: grid {grid} is outside {_MAX_GRID}")
+        if not 0 < block <= 1024 or shared > attribute("MaxSharedMemoryPerBlockOptin", device):
+            raise ValueError(f"{self.expression}: {block} threads with {shared} shared bytes do not fit this GPU")
+        if math.prod(grid) == 0:
+            return
+        if device not in self._loaded:
+            module = cupy.RawModule(code=source(self.file), options=OPTIONS, name_expressions=[self.expression])
+            self._loaded[device] = module.get_function(self.expression)
+        function = self._loaded[device]
+        if shared and shared > function.max_dynamic_shared_size_bytes:
+            function.max_dynamic_shared_size_bytes = shared
+        launched.add((self.file, self.expression))
+        function(grid, (block,), values, shared_mem=shared)
+
+    def _check(self, parameter: Parameter, value: Any, device: int) -> Any:
+        where = f"{self.expression}: {parameter.name}"
+        if not parameter.is_pointer:
+            if not isinstance(value, int | float | np.generic) or (
+                parameter.dtype.kind != "f" and isinstance(value, float | np.floating)
+            ):
+                raise TypeError(f"{where} must be a {parameter.dtype} scalar, not {type(value).__name__}")
+            # From a Python int, NumPy refuses a value that does not fit.
+            return parameter.dtype.type(value.item() if isinstance(value, np.generic) else value)
+        if value is None and parameter.optional:
+            return np.uint64(0)
+        if not isinstance(value, cupy.ndarray) or value.dtype != parameter.dtype:
+            found = value.dtype if isinstance(value, cupy.ndarray) else type(value).__name__
+            raise TypeError(f"{where} must be a CuPy array of {parameter.dtype}, not {found}")
+        if not value.flags.c_contiguous:
+            raise ValueError(f"{where} must be C-contiguous")
+        if value.data.ptr % parameter.alignment:
+            raise ValueError(f"{where} must be aligned to {parameter.alignment} bytes")
+        if value.size and value.device.id != device:
+            raise ValueError(f"{where} is on GPU {value.device.id}, but GPU {device} is current")
+        return value
+
+
+@cache
+def _instance(file: str, name: str, template: tuple[str, ...]) -> Kernel:
+    return Kernel(file, name, template)
+
+
+def kernel(file: str, name: str, *template: np.dtype[Any] | int | bool) -> Kernel:
+    """The kernel `name` of a `.cu` file, for these template arguments."""
+    return _instance(file, name, tuple(map(_spell, template)))
+
+
+def blocks_for(n: int, per_block: int) -> int:
+    return -(-n // per_block)

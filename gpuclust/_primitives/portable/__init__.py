@@ -1,0 +1,24 @@
+"""The primitives in array API calls alone. They state each contract, run anywhere, and are the oracle.
+
+`cpu` and `cuda` export the same names. A matrix is C-ordered, finite, and float32 or float64, and
+other arrays lie on its device. No argument is modified.
+"""
+
+from .distances import distance_sums, nearest, paired, pairwise
+from .lloyd import Centers, Partition
+from .radius import neighborhoods
+from .seeding import Potential
+from .sums import extent, group_sum
+
+__all__ = [
+    "Centers",
+    "Partition",
+    "Potential",
+    "distance_sums",
+    "extent",
+    "group_sum",
+    "nearest",
+    "neighborhoods",
+    "paired",
+    "pairwise",
+]

@@ -1,0 +1,85 @@
+"""Runs serial kernels over fixed blocks on a thread pool.
+
+Numba's own `parallel=True` can abort the process when it is called from several threads. Blocks
+never depend on the number of threads, so results do not either.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from ._progress import track
+
+T = TypeVar("T")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+
+
+@contextmanager
+def limit(n_jobs: int | None) -> Iterator[None]:
+    token = _n_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+@cache
+def _openmp() -> list[Any]:
+    return ThreadpoolController().select(user_api="openmp").lib_controllers
+
+
+def count() -> int:
+    """The threads to use: `n_jobs`, else OpenMP's limit, and never more than the process's CPUs."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs := _n_jobs.get():
+        return min(n_jobs, cpus) if n_jobs > 0 else max(1, cpus + 1 + n_jobs)
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    limits = [library.num_threads for library in _openmp()] + ([int(asked)] if asked.isdigit() else [])
+    return max(1, min([cpus, *limits]))
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="gpuclust")
+
+
+def run(kernel: Callable[..., T], blocks: Sequence[slice], *arguments: object) -> list[T]:
+    """Return `kernel(block.start, block.stop, *arguments)` for each block, in order.
+
+    The caller takes blocks too, and sees Ctrl-C between two of them, so keep each well under a second.
+    """
+    results: list[Any] = [None] * len(blocks)
+    waiting = iter(range(len(blocks)))
+
+    def work(progress: Iterator[object]) -> None:
+        shown = 0
+        try:
+            for i in waiting:
+                results[i] = kernel(blocks[i].start, blocks[i].stop, *arguments)
+                for _ in range(i + 1 - shown):
+                    next(progress, None)
+                shown = i + 1
+        finally:
+            list(waiting)  # after an error, leave nothing for the other threads
+
+    extra = min(count(), len(blocks)) - 1 if len(blocks) > 1 else 0
+    helpers = [_pool(os.getpid()).submit(work, iter(())) for _ in range(extra)]
+    progress = track(blocks)
+    try:
+        work(progress)
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    list(progress)
+    return results

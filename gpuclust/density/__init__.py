@@ -1,0 +1,5 @@
+"""Density-based clustering."""
+
+from ._dbscan import DBSCAN
+
+__all__ = ["DBSCAN"]

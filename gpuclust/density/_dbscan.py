@@ -1,0 +1,170 @@
+"""The DBSCAN estimator."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace
+from .._estimator import Clusterer, check_choice, check_integer, check_metric, check_real, open_job
+from .._primitives import NONE, Kind
+from .._progress import stage
+from ._expand import find_cores, join_overlapping, number_clusters
+
+_GRID_FEATURES, _GRID_STEPS = 3, 4000  # a row on the grid takes about as long as this many differences
+
+
+def _steps(n: int, d: int, others: int, kind: Kind) -> float:
+    if kind == Kind.PRECOMPUTED:
+        return n * d
+    return (n + others) * _GRID_STEPS if d <= _GRID_FEATURES else n * d * others
+
+
+class DBSCAN(Clusterer):
+    """Density-based clustering (Ester, Kriegel, Sander and Xu 1996), with scikit-learn's labels.
+
+    Memory is O(n d), however dense the data. Time is about O(n log n) with up to three features, and
+    at most O(n^2 d) with more.
+
+    Parameters
+    ----------
+    eps : float
+        A row's neighbourhood holds the rows at most this far away, itself included.
+    min_samples : int
+        A row is core if its neighbourhood holds this many rows, or this much weight.
+    metric : str
+        euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, haversine (radians), hamming,
+        jaccard, or precomputed. In a sparse table only stored entries can be neighbours, stored zeros too.
+    metric_params : dict, optional
+        Only Minkowski's "p".
+    algorithm, leaf_size
+        scikit-learn's speed hints. They change nothing.
+    p : float, optional
+        Minkowski's exponent; 2 by default.
+    n_jobs : int, optional
+        CPU threads. None takes all that the process may use.
+    merge : {"core", "overlap"}
+        Two core rows join if they are within `eps`, or with "overlap" if their neighbourhoods share any row.
+    verbose : int
+        1 shows progress bars.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+        Clusters are numbered by their first core row, a border row takes the lowest adjacent label, and noise is -1.
+    point_types_ : array of shape (n_samples,)
+        0 for noise, 1 for border and 2 for core.
+    core_sample_indices_ : array of shape (n_core_samples,)
+    components_ : array of shape (n_core_samples, n_features)
+        A copy of the core rows.
+    device_ : str
+        Where the fit ran: "cpu" or "cuda:N".
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from gpuclust import DBSCAN
+    >>> DBSCAN(eps=2, min_samples=3).fit_predict([[1], [2], [3], [8], [9], [10], [25]]).tolist()
+    [0, 0, 0, 1, 1, 1, -1]
+    """
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        merge: str = "core",
+        verbose: int = 0,
+        device: str = "auto",
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.merge = merge
+        self.verbose = verbose
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters. Weights may be zero or negative."""
+        eps, metric = check_real("eps", self.eps), check_metric(self.metric, self.p, self.metric_params)
+        min_samples = min(check_integer("min_samples", self.min_samples, 1), NONE)
+        check_choice("merge", self.merge, ("core", "overlap"))
+        check_choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
+        check_integer("leaf_size", self.leaf_size, 1)
+        with open_job(
+            X, self.device, lambda n, d: _steps(n, d, n, metric.kind), metric=metric, estimator=self, n_jobs=self.n_jobs
+        ) as job:
+            weight = job.weights(sample_weight, allow_negative=True)
+            with stage("core rows", self.verbose):
+                near = primitives.neighborhoods(job.X, metric, eps)
+                core = find_cores(near, weight, min_samples)
+            with stage("clusters", self.verbose):
+                roots = near.components(core)
+                roots = join_overlapping(near, roots, core) if self.merge == "overlap" else roots
+            xp = namespace(core)
+            with stage("border rows", self.verbose):
+                labels = number_clusters(xp.minimum(roots, near.min(roots, ~core)))
+            del near, roots  # the index is as large as the results that follow
+            (rows,) = xp.nonzero(core)
+            self.components_ = (
+                job.rows[rows] if sparse.issparse(job.rows) else job.give_floats(xp.take(job.rows, rows, axis=0))
+            )
+            self.core_sample_indices_ = job.give(rows)
+            self.point_types_ = job.give(xp.astype(labels >= 0, xp.int8) + xp.astype(core, xp.int8))
+            self.labels_ = job.give(labels)
+            self._fitted_with = eps, metric.kind.name.lower(), metric.p
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, then give `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any) -> Array:
+        """Label new rows as border rows would be: the lowest label of a core row within `eps`, or -1.
+
+        With a precomputed metric, X holds the distances from the new rows to all the fitted ones.
+        """
+        check_is_fitted(self)
+        eps, name, p = self._fitted_with
+        metric, n_core = check_metric(name, p), self.components_.shape[0]
+        with open_job(
+            X,
+            self.device,
+            lambda n, d: _steps(n, d, n_core, metric.kind),
+            metric=metric,
+            estimator=self,
+            fitting=False,
+            n_jobs=self.n_jobs,
+        ) as job:
+            labels, core = job.put(self.labels_), job.put(self.point_types_) == 2
+            xp = namespace(labels)
+            if n_core == 0:
+                return job.give(xp.full(job.X.shape[0], -1, dtype=xp.int64))
+            labels = xp.astype(labels, xp.int64)
+            if metric.kind == Kind.PRECOMPUTED:
+                lowest = primitives.radius_min(job.X, None, metric, eps, xp.where(core, labels, NONE))
+            else:
+                cores = job.matrix(self.components_, "components_", metric)
+                lowest = primitives.radius_min(job.X, cores, metric, eps, labels[core])
+            return job.give(xp.where(lowest == NONE, -1, lowest))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags

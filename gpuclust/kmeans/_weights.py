@@ -1,0 +1,40 @@
+"""Weights as centre-based methods use them."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace
+
+
+class Weighted(NamedTuple):
+    """The rows that count. A row of weight zero is left out, so it is absent at every step."""
+
+    X: Array
+    weight: Array | None  # the given weights over `unit`: positive, and below 2
+    unit: float  # a power of two, so dividing by it is exact
+    kept: Array | None  # these rows' numbers in the input; None if none was left out
+
+
+def weigh(X: Array, weight: Array | None) -> Weighted:
+    if weight is None:
+        return Weighted(X, None, 1.0, None)
+    xp = namespace(X)
+    unit = 2.0 ** (math.frexp(float(xp.max(weight)))[1] - 1)
+    weight = weight / unit
+    if xp.all(weight == 1):
+        return Weighted(X, None, unit, None)
+    # Exact sums stop at the smallest normal float64, so a weight below that is zero to them.
+    (kept,) = xp.nonzero(weight >= 2.0**-1022)
+    if kept.shape[0] == X.shape[0]:
+        return Weighted(X, weight, unit, None)
+    return Weighted(xp.take(X, kept, axis=0), xp.take(weight, kept), unit, kept)
+
+
+def cost(X: Array, weight: Array | None, centers: Array, labels: Array) -> Fraction:
+    """The exact sum of the rows' weighted squared distances to their centres."""
+    distances = primitives.paired(X, centers, labels)
+    return primitives.total(distances if weight is None else distances * weight)

@@ -1,0 +1,154 @@
+"""The silhouette (Rousseeuw 1987)."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _primitives as primitives
+from .._arrays import Array, like, namespace
+from .._estimator import Job, check_choice, check_integer, check_metric, open_job, random_source
+from .._primitives import Kind, Metric
+from .._progress import stage
+from ._labels import encode
+
+
+def _widths(X: Array, metric: Metric, codes: np.ndarray) -> Array:
+    """Each row's silhouette, in float64."""
+    xp, n = namespace(X), X.shape[0]
+    _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    k = len(counts)
+    if not 1 < k < n:
+        raise ValueError(f"Number of labels is {k}. Valid values are 2 to n_samples - 1 (inclusive), for {n} rows")
+    groups, sizes = like(codes.astype(np.int32), X), like(counts.astype(np.float64), X)
+    clusters, widths = xp.arange(k, dtype=xp.int32), xp.empty(n, dtype=xp.float64)
+    for rows, sums in primitives.distance_sums(X, X, metric, groups, k):
+        own, others = groups[rows][:, None] == clusters, xp.take(sizes, groups[rows]) - 1
+        inside = xp.sum(xp.where(own, sums, 0.0), axis=1) / xp.where(others > 0, others, 1.0)
+        outside = xp.min(xp.where(own, math.inf, sums / sizes), axis=1)
+        larger = xp.maximum(inside, outside)
+        widths[rows] = xp.where(others > 0, (outside - inside) / xp.where(larger > 0, larger, 1.0), 0.0)
+    return widths
+
+
+@contextmanager
+def _scored(
+    X: Any,
+    labels: Any,
+    metric_name: str,
+    options: dict[str, Any],
+    noise: str,
+    device: str,
+    verbose: int,
+    sample_size: int | None = None,
+    random_state: Any = None,
+) -> Iterator[tuple[Job, Array]]:
+    """The job, and the silhouettes of the rows that count."""
+    n_jobs = options.pop("n_jobs", None)
+    metric = check_metric(metric_name, options=options)
+    check_choice("noise", noise, ("warn", "cluster", "ignore"))
+    is_table = metric.kind == Kind.PRECOMPUTED
+    if is_table and sparse.issparse(X):
+        raise ValueError("the silhouette needs every distance, so a precomputed table must be dense, not sparse")
+
+    def steps(n: int, d: int) -> float:
+        return min(n, sample_size or n) ** 2 * (1 if is_table else 2 * d)
+
+    with open_job(X, device, steps, metric=metric, n_jobs=n_jobs) as job, stage("silhouette", verbose):
+        X, n = job.X, job.X.shape[0]
+        codes, is_noise = encode(labels, n)
+        if noise == "warn" and is_noise.any():
+            message = "label -1 usually marks noise, but is scored as a cluster; pass noise='ignore' or noise='cluster'"
+            warnings.warn(message, UserWarning, stacklevel=4)
+        rows = np.flatnonzero(~is_noise) if noise == "ignore" else np.arange(n)
+        if sample_size is not None:
+            rows = rows[random_source(random_state).permutation(len(rows))[:sample_size]]
+        if len(rows) < n:
+            xp, index = namespace(X), job.put(rows)
+            X, codes = xp.take(X, index, axis=0), codes[rows]
+            X = xp.take(X, index, axis=1) if is_table else X
+        yield job, _widths(X, metric, codes)
+
+
+def silhouette_samples(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "euclidean",
+    noise: str = "warn",
+    device: str = "auto",
+    verbose: int = 0,
+    **kwds: Any,
+) -> Array:
+    """Each row's silhouette (Rousseeuw 1987): (b - a) / max(a, b), and 0 for a row alone in its cluster.
+
+    a is the mean distance to the other rows of its cluster, and b to the rows of the nearest other
+    cluster. It takes O(n^2 d) time and O(n d) memory.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features), or (n_samples, n_samples) if precomputed
+    labels : array-like of shape (n_samples,)
+        Integers or strings, on any device.
+    metric : str
+        As for `DBSCAN`. A precomputed table must be dense.
+    noise : {"warn", "cluster", "ignore"}
+        Label -1 is scored as a cluster, with a warning or without, or its rows are dropped from the
+        data and from the result.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : int
+        1 shows a progress bar.
+    **kwds
+        `p` for Minkowski, and `n_jobs`.
+
+    Examples
+    --------
+    >>> from gpuclust.metrics import silhouette_samples
+    >>> silhouette_samples([[0], [2], [10], [30]], ["a", "a", "b", "c"]).tolist()
+    [0.8, 0.75, 0.0, 0.0]
+    """
+    with _scored(X, labels, metric, kwds, noise, device, verbose) as (job, widths):
+        return job.give_floats(widths)
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "euclidean",
+    sample_size: int | None = None,
+    random_state: Any = None,
+    noise: str = "warn",
+    device: str = "auto",
+    verbose: int = 0,
+    **kwds: Any,
+) -> float:
+    """The mean of `silhouette_samples` (Rousseeuw 1987), from -1 to 1. Higher is better.
+
+    It takes O(n^2 d) time and O(n d) memory.
+
+    Parameters
+    ----------
+    X, labels, metric, noise, device, verbose, **kwds
+        As for `silhouette_samples`.
+    sample_size : int, optional
+        Score a random sample of this many rows among themselves.
+    random_state : int, RandomState, Generator or None
+        Draws that sample.
+
+    Examples
+    --------
+    >>> from gpuclust.metrics import silhouette_score
+    >>> silhouette_score([[0], [2], [10], [30]], [7, 7, 2, 40])
+    0.3875
+    """
+    if sample_size is not None:
+        sample_size = check_integer("sample_size", sample_size, 1)
+    with _scored(X, labels, metric, kwds, noise, device, verbose, sample_size, random_state) as (_, widths):
+        return float(primitives.total(widths) / widths.shape[0])

@@ -1,0 +1,102 @@
+"""One suite for every back end. CUDA tests use a real GPU where there is one, and otherwise the simulator."""
+
+import ctypes
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpuclust import _primitives as primitives
+from gpuclust._arrays import to_numpy
+
+BACKENDS = ["numpy", "strict", "cupy", "cpu", "cuda"]
+PUBLIC_DATA = Path(os.environ.get("GPUCLUST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+def has_real_gpu():
+    try:
+        driver, count = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1"), ctypes.c_int()
+    except OSError:
+        return False
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+
+
+HAS_CUPY = importlib.util.find_spec("cupy") is not None
+SIMULATED = HAS_CUPY and ("cudasim" in sys.modules or not has_real_gpu())
+if SIMULATED:
+    import cudasim
+
+    cudasim.install()
+
+
+def pytest_report_header():
+    return f"CUDA tests: {'simulated' if SIMULATED else 'on a real GPU' if HAS_CUPY else 'skipped, with no CuPy'}"
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: uses CuPy, on a real GPU or the simulator")
+    config.addinivalue_line("markers", "simulated: reads the simulator's counters, so is skipped on a real GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_CUPY:
+        pytest.skip("needs CuPy")
+    if item.get_closest_marker("simulated") and not SIMULATED:
+        pytest.skip("needs the simulator")
+
+
+class Backend:
+    """`numpy`, `strict` and `cupy` run the portable code on those arrays; `cpu` and `cuda` run the kernels."""
+
+    def __init__(self, name):
+        self.name, self.on_gpu = name, name in ("cupy", "cuda")
+        self.device = "cuda" if self.on_gpu else "cpu"
+        self.slow = name == "strict" or (self.on_gpu and SIMULATED)
+        self.xp = pytest.importorskip("cupy" if self.on_gpu else "array_api_strict" if name == "strict" else "numpy")
+
+    def array(self, values, dtype=None):
+        """A C-ordered array of this back end. None stays None."""
+        return None if values is None else self.xp.asarray(np.array(values, dtype, order="C"))
+
+    def rows(self, values, dtype=np.float64):
+        """The same for a matrix. A plain list of numbers is one column."""
+        values = np.asarray(values, dtype)
+        return self.array(values[:, None] if values.ndim == 1 else values)
+
+    host = staticmethod(to_numpy)
+
+
+def _marked(names):
+    return [pytest.param(name, marks=[pytest.mark.gpu] * (name in ("cupy", "cuda"))) for name in names]
+
+
+def _use(name):
+    with primitives.force("tuned" if name in ("cpu", "cuda") else "portable"):
+        yield Backend(name)
+
+
+@pytest.fixture(params=_marked(BACKENDS))
+def backend(request):
+    yield from _use(request.param)
+
+
+@pytest.fixture(params=_marked(["numpy", "cpu", "cuda"]))
+def engine(request):
+    """Each implementation once, for the wider sweeps."""
+    yield from _use(request.param)
+
+
+@pytest.fixture(params=_marked(["cpu", "cuda"]))
+def tuned(request):
+    yield from _use(request.param)
+
+
+@pytest.fixture
+def public_data():
+    """The folder of public data sets, which may not be redistributed. Set GPUCLUST_DATA to name it."""
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip("the public data sets are absent")
+    return PUBLIC_DATA
