@@ -1,0 +1,96 @@
+"""Options that several commands share, and reading the file that they describe."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from .. import _device
+from ..io._features import Features, listing, select_features
+from ..io._read import read_table
+from ..io._table import Table
+from ..io._text import Layout
+from ._terminal import counted, say, working
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+
+
+def check_distance(_context: click.Context, _option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise click.BadParameter(f"{value:g} is not a finite distance above 0")
+    return value
+
+
+def _check_device(_context: click.Context, _option: click.Parameter, value: str) -> str:
+    try:
+        if _device.parse(value)[0] == "cuda":
+            if problem := _device.survey().problem:
+                raise click.BadParameter(f"{problem}. Or pass --device cpu")
+            _device.choose(value, None, 0, 0, 0)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+    return value
+
+
+def _check_delimiter(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    value = "\t" if value in ("tab", "\\t") else value
+    if value is not None and (len(value) != 1 or value in '"\r\n'):
+        raise click.BadParameter("give one character, or the word tab")
+    return value
+
+
+device_option = click.option(
+    "--device", default="auto", metavar="D", callback=_check_device, help="auto (the default), cpu, cuda or cuda:N."
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="S", help="Seed of all random choices (default 0)."
+)
+_FILE_OPTIONS = [
+    click.option("--columns", metavar="a,b", help="Columns to cluster (default: the numeric ones)."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="Encoding of a text file (default utf-8)."),
+    click.option("--delimiter", metavar="C", callback=_check_delimiter, help="Between cells (default: detected)."),
+    click.option("--skip-rows", type=click.IntRange(min=0), metavar="N", help="Lines above the table."),
+    click.option("--header/--no-header", default=None, help="Whether the table's first row holds names."),
+]
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `load` takes."""
+    for option in reversed(_FILE_OPTIONS):
+        command = option(command)
+    return command
+
+
+def refuse_options(names: set[str], reason: str) -> None:
+    """An option that would have no effect is a mistake."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} does not apply {reason}; leave it out")
+
+
+def load(path: Path, columns: str | None, **layout: Any) -> tuple[Table, Features]:
+    """Read a file, and say what was taken from it."""
+    with working(f"Reading {path}"):
+        table = read_table(path, Layout(**layout))
+        features = select_features(table, columns)
+    say(f"Read {counted(table.n_rows, 'row')} from {path}.")
+    for note in table.notes:
+        say(note)
+    say(f"Columns used: {listing(features.used)}")
+    for reason, names in features.left_out.items():
+        say(f"Left out ({reason}): {listing(names)}")
+    if n_missing := table.n_rows - len(features.X):
+        say(f"Not clustered: {counted(n_missing, 'row')} with a missing value.")
+    return table, features
+
+
+def check_enough_rows(n_rows: int, k: int) -> None:
+    if n_rows < k:
+        raise ValueError(f"cannot make {k:,} clusters from {counted(n_rows, 'complete row')}; pass a smaller -k")

@@ -1,0 +1,59 @@
+"""All that the commands print. Text is never read as markup, and control characters are escaped."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import SupportsInt
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(part.strip() for part in text.splitlines())
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
+
+
+def say(text: str, err: bool = False) -> None:
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    click.echo(_one_line(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def complain(kind: str, message: str) -> None:
+    say(f"{kind}: {message}", err=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 120).print(table)
+
+
+def shows_progress() -> bool:
+    return sys.stderr.isatty()
+
+
+def working(title: str) -> AbstractContextManager[object]:
+    """A spinner on a terminal, for a step whose length is not known."""
+    return (
+        Console(stderr=True).status(Text(_one_line(title)), refresh_per_second=4) if shows_progress() else nullcontext()
+    )
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def counted(number: SupportsInt, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def example(*commands: str) -> str:
+    """The end of a help page. The backspace stops click from wrapping it."""
+    return "\b\nExample:\n" + "\n".join(f"  {command}" for command in commands)

@@ -1,0 +1,1 @@
+"""Tables in files, for the commands. Nothing here is public."""
