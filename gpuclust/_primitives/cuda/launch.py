@@ -25,8 +25,16 @@ _DECLARATION = re.compile(
 _DTYPES = {
     name: np.dtype(code)
     for name, code in {
-        "bool": "?", "float": "f4", "double": "f8", "f16": "f2",
-        "i8": "i1", "u8": "u1", "int": "i4", "u32": "u4", "i64": "i8", "u64": "u8",
+        "bool": "?",
+        "float": "f4",
+        "double": "f8",
+        "f16": "f2",
+        "i8": "i1",
+        "u8": "u1",
+        "int": "i4",
+        "u32": "u4",
+        "i64": "i8",
+        "u64": "u8",
     }.items()
 }
 _C_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
@@ -76,6 +84,11 @@ def attribute(name: str, device: int) -> int:
 
 def multiprocessors() -> int:
     return attribute("MultiProcessorCount", cupy.cuda.runtime.getDevice())
+
+
+def compute_capability() -> int:
+    """Of the current device: 90 for sm_90."""
+    return int(cupy.cuda.Device().compute_capability)
 
 
 def _spell(argument: object) -> str:

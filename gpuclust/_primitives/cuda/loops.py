@@ -1,0 +1,62 @@
+"""The shapes of the tile loops in tile.cuh and tensor.cuh, and how much work one launch of them may take."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..portable.metric import Kind
+from .launch import blocks_for, compute_capability, multiprocessors
+
+HALF, SINGLE, DOUBLE = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+
+# Rows in a block's tile.
+TENSOR_ROWS = 128  # 64, 128 or 256; the last needs 112 KB of shared memory
+SINGLE_ROWS = 128  # 64 or 128
+DOUBLE_ROWS = 64  # 32, 64 or 96
+
+WAVES = 32  # blocks per multiprocessor that a launch aims for, so that its tail is short
+LAUNCH_CYCLES = 4e8  # about a quarter of a second: Ctrl-C is seen between launches
+_FAST_DOUBLE = (80, 90, 100)  # other GPUs run float64 at 1/32 or 1/64 of float32's rate
+_MAX_SPANS = 65535
+
+
+class Loop(NamedTuple):
+    """A tile loop that computes on rows of `dtype`."""
+
+    dtype: np.dtype[Any]
+    rows: int
+    columns: int
+    threads: int
+    shared: int  # dynamic shared memory, in bytes
+
+    def pairs_per_launch(self, kind: Kind, d: int) -> int:
+        """From the instructions that a pair needs, and the rate at which a multiprocessor issues them."""
+        if self.dtype == HALF:
+            cycles = (d + 64) / 256
+        elif self.dtype == SINGLE:
+            cycles = (d + 4) / 32
+        else:
+            instructions = d * (250 if kind in (Kind.MINKOWSKI, Kind.HAVERSINE) else 3) + 16
+            cycles = instructions / (32 if compute_capability() in _FAST_DOUBLE else 2)
+        return int(LAUNCH_CYCLES * multiprocessors() / cycles)
+
+    def span(self, n_rows: int, n_columns: int) -> int:
+        """The columns for each block: all of them, unless the rows alone would not fill the GPU."""
+        spans = min(_MAX_SPANS, blocks_for(WAVES * multiprocessors(), blocks_for(max(n_rows, 1), self.rows)))
+        return blocks_for(max(n_columns, 1), spans * self.columns) * self.columns
+
+    def grid(self, n_rows: int, n_columns: int, span: int) -> tuple[int, int]:
+        return blocks_for(n_rows, self.rows), blocks_for(n_columns, span)
+
+
+def loop_for(dtype: np.dtype[Any]) -> Loop:
+    if dtype == HALF:
+        return Loop(dtype, TENSOR_ROWS, 128, TENSOR_ROWS, 256 * (TENSOR_ROWS + 128))
+    return Loop(dtype, SINGLE_ROWS if dtype == SINGLE else DOUBLE_ROWS, 64, 256, 0)
+
+
+def lanes_for(d: int, most: int) -> int:
+    """The lanes that read one row together: a power of two."""
+    return min(most, 1 << (d - 1).bit_length())

@@ -1,0 +1,80 @@
+"""Nearest centres: a float16 or float32 filter, then the reference distance for the rows that it leaves."""
+
+from __future__ import annotations
+
+import cupy
+import numpy as np
+
+from ..._arrays import Array, blocks
+from ..portable.metric import Kind
+from .launch import blocks_for, kernel, multiprocessors
+from .loops import DOUBLE, HALF, SINGLE, WAVES, loop_for
+from .rounding import empty_rounded, round_into, rounded, score_error
+from .tensor import suits_tensor_cores
+
+_CANDIDATES = 8  # as in nearest.cu
+_CLOSE_SHARE = 4  # there is room for one row in this many to be a close call
+_MIN_CAPACITY = 1 << 12
+
+
+class Assigner:
+    """Labels the rows of X against `k` centres, again and again. It holds X rounded, and all scratch space."""
+
+    def __init__(self, X: Array, k: int) -> None:
+        self.X, self.k = X, k
+        n, d = X.shape
+        if n == 0:
+            return
+        self.loop = loop_for(HALF if suits_tensor_cores(d) else SINGLE)
+        self.rows = rounded(X, self.loop.dtype)
+        self.centers = empty_rounded(k, d, self.loop.dtype, self.rows.frame)
+        self.capacity = min(n, max(_MIN_CAPACITY, n // _CLOSE_SHARE))
+        self.counts, self.lost = cupy.empty(4, np.int32), cupy.empty(n, np.int32)
+        self.close, self.found = cupy.empty(self.capacity, np.int32), cupy.empty(self.capacity, np.int32)
+        self.limits = cupy.empty(self.capacity, SINGLE)
+        self.candidates = cupy.empty((self.capacity, _CANDIDATES), np.int32)
+
+    def assign(self, centers: Array, out: Array) -> None:
+        """Write int32 labels for float64 centres, with no allocation and no wait for the device."""
+        n, d = self.X.shape
+        if centers.shape != (self.k, d) or out.shape != (n,):
+            raise ValueError(f"expected centres {(self.k, d)} and labels {(n,)}, not {centers.shape} and {out.shape}")
+        if n == 0:
+            return
+        self.counts.data.memset_async(0, self.counts.nbytes)
+        round_into(self.centers, centers, self.counts)
+        self._filter(out)
+        self._refine(centers, out)
+
+    def _filter(self, out: Array) -> None:
+        (n, d), k, loop = self.X.shape, self.k, self.loop
+        centers, close = (*self.centers[:2], k, d), (self.counts, self.capacity, self.close, self.limits, self.found)
+        search = kernel("nearest.cu", "search_centers", loop.dtype, loop.rows)
+        arguments = *self.rows[:2], n, *centers, score_error(loop.dtype, d), out, *close, self.lost
+        search(blocks_for(n, loop.rows), loop.threads, *arguments, shared=loop.shared)
+
+        # Only the device knows how many rows are left, so later grids are fixed, and their blocks stride.
+        span = max(loop.span(n // 64, k), 2 * loop.columns)
+        grid = _striding(self.capacity, loop.rows), blocks_for(k, span)
+        run = kernel("nearest.cu", "list_candidates", loop.dtype, loop.rows)
+        run(grid, loop.threads, self.rows.values, *centers, span, *close, self.candidates, shared=loop.shared)
+
+    def _refine(self, centers: Array, out: Array) -> None:
+        X, (n, d), loop = self.X, self.X.shape, loop_for(DOUBLE)
+        close = self.counts, self.capacity, self.close, self.found, self.candidates
+        refine = kernel("nearest.cu", "refine_candidates", X.dtype)
+        refine(_striding(self.capacity, 256 // _CANDIDATES), 256, X, centers, d, out, *close, self.lost)
+        scan = kernel("nearest.cu", "scan_centers", X.dtype, loop.rows)
+        scan(_striding(n, loop.rows), loop.threads, X, centers, self.k, d, out, self.counts, self.lost)
+
+
+def _striding(most: int, per_block: int) -> int:
+    return min(blocks_for(most, per_block), WAVES // 4 * multiprocessors())
+
+
+def nearest(X: Array, Y: Array) -> Array:
+    (n, d), k = X.shape, Y.shape[0]
+    index, Y = cupy.empty(n, np.int32), cupy.ascontiguousarray(Y)
+    for rows in blocks(n, loop_for(SINGLE).pairs_per_launch(Kind.SQEUCLIDEAN, d) // k):
+        Assigner(X[rows], k).assign(Y, index[rows])  # each waits for the one before, as it samples its rows
+    return index
