@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import cupy
 import numpy as np
 
 from ..portable.metric import Kind
@@ -11,10 +12,11 @@ from .launch import blocks_for, compute_capability, multiprocessors
 
 HALF, SINGLE, DOUBLE = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 
-# Rows in a block's tile.
-TENSOR_ROWS = 128  # 64, 128 or 256; the last needs 112 KB of shared memory
-SINGLE_ROWS = 128  # 64 or 128
-DOUBLE_ROWS = 64  # 32, 64 or 96
+# The one tuning knob: the rows in a block's tile, by the dtype that the loop computes on. A sweep sets an entry to
+# each of its CANDIDATES before a fit; no answer but the last bits of `distance_sums` depends on it. float16 serves
+# k-means and DBSCAN from 12 features, float32 those with fewer and float32 silhouettes, and float64 the rest.
+TILE_ROWS = {"float16": 128, "float32": 128, "float64": 64}
+CANDIDATES = {"float16": (64, 128, 256), "float32": (64, 128), "float64": (32, 64, 96)}  # 256 needs 102 KB shared
 
 WAVES = 32  # blocks per multiprocessor that a launch aims for, so that its tail is short
 LAUNCH_CYCLES = 4e8  # about a quarter of a second: Ctrl-C is seen between launches
@@ -31,8 +33,8 @@ class Loop(NamedTuple):
     threads: int
     shared: int  # dynamic shared memory, in bytes
 
-    def pairs_per_launch(self, kind: Kind, d: int) -> int:
-        """From the instructions that a pair needs, and the rate at which a multiprocessor issues them."""
+    def rows_per_launch(self, kind: Kind, d: int, n_columns: int) -> int:
+        """Whole tiles, from the instructions that a pair needs and the rate at which a multiprocessor issues them."""
         if self.dtype == HALF:
             cycles = (d + 64) / 256
         elif self.dtype == SINGLE:
@@ -40,7 +42,8 @@ class Loop(NamedTuple):
         else:
             instructions = d * (250 if kind in (Kind.MINKOWSKI, Kind.HAVERSINE) else 3) + 16
             cycles = instructions / (32 if compute_capability() in _FAST_DOUBLE else 2)
-        return int(LAUNCH_CYCLES * multiprocessors() / cycles)
+        pairs = int(LAUNCH_CYCLES * multiprocessors() / cycles)
+        return max(1, pairs // (max(n_columns, 1) * self.rows)) * self.rows
 
     def span(self, n_rows: int, n_columns: int) -> int:
         """The columns for each block: all of them, unless the rows alone would not fill the GPU."""
@@ -52,11 +55,15 @@ class Loop(NamedTuple):
 
 
 def loop_for(dtype: np.dtype[Any]) -> Loop:
-    if dtype == HALF:
-        return Loop(dtype, TENSOR_ROWS, 128, TENSOR_ROWS, 256 * (TENSOR_ROWS + 128))
-    return Loop(dtype, SINGLE_ROWS if dtype == SINGLE else DOUBLE_ROWS, 64, 256, 0)
+    rows = TILE_ROWS[dtype.name]
+    return Loop(dtype, rows, 128, rows, 256 * (rows + 128)) if dtype == HALF else Loop(dtype, rows, 64, 256, 0)
 
 
 def lanes_for(d: int, most: int) -> int:
     """The lanes that read one row together: a power of two."""
     return min(most, 1 << (d - 1).bit_length())
+
+
+def wait() -> None:
+    """Call it before each long launch of a series. Launches that queue up would outlast Ctrl-C."""
+    cupy.cuda.get_current_stream().synchronize()

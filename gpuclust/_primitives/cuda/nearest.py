@@ -74,7 +74,7 @@ def _striding(most: int, per_block: int) -> int:
 
 def nearest(X: Array, Y: Array) -> Array:
     (n, d), k = X.shape, Y.shape[0]
-    index, Y = cupy.empty(n, np.int32), cupy.ascontiguousarray(Y)
-    for rows in blocks(n, loop_for(SINGLE).pairs_per_launch(Kind.SQEUCLIDEAN, d) // k):
+    index = cupy.empty(n, np.int32)
+    for rows in blocks(n, loop_for(SINGLE).rows_per_launch(Kind.SQEUCLIDEAN, d, k)):
         Assigner(X[rows], k).assign(Y, index[rows])  # each waits for the one before, as it samples its rows
     return index

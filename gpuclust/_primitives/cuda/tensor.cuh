@@ -106,12 +106,16 @@ struct TensorLoop {
   }
 };
 
-// The loop for rows stored as F. Whatever the metric, float16 rows give dot products.
-template <typename F, int KIND, int ROWS>
+// The loop for rows stored as F. A filter computes in float32, and on float16 rows gives dot products.
+template <typename F, int KIND, int ROWS, bool FILTER = true>
 struct LoopFor {
   using Loop = TileLoop<F, F, F, KIND, ROWS>;
 };
 template <int KIND, int ROWS>
-struct LoopFor<f16, KIND, ROWS> {
+struct LoopFor<f16, KIND, ROWS, true> {
   using Loop = TensorLoop<ROWS>;
+};
+template <typename F, int KIND, int ROWS>
+struct LoopFor<F, KIND, ROWS, false> {
+  using Loop = TileLoop<double, F, F, KIND, ROWS>;
 };
