@@ -1,17 +1,18 @@
-"""Overrides of the portable primitives."""
+"""The primitives as Numba kernels, for large NumPy input. `portable` states their contracts."""
 
-from ..portable import (
-    Centers,
-    Partition,
-    Potential,
-    distance_sums,
-    extent,
-    group_sum,
-    nearest,
-    neighborhoods,
-    paired,
-    pairwise,
-)
+from __future__ import annotations
+
+from ..._arrays import Array
+from ..portable.cells import cells
+from ..portable.metric import Metric
+from ..portable.radius import Neighborhoods
+from .distances import distance_sums, paired, pairwise
+from .grid import Grid
+from .lloyd import Centers, Partition
+from .nearest import nearest
+from .seeding import Potential
+from .sums import extent, group_sum
+from .tiles import Tiles
 
 __all__ = [
     "Centers",
@@ -25,3 +26,8 @@ __all__ = [
     "paired",
     "pairwise",
 ]
+
+
+def neighborhoods(X: Array, metric: Metric, radius: float) -> Neighborhoods:
+    found = cells(X, metric, radius)
+    return Tiles(X, metric, radius) if found is None else Grid(X, metric, radius, found)

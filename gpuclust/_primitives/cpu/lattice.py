@@ -1,0 +1,129 @@
+"""The filter: rows rounded to int16 points, whose exact distances bound the real ones.
+
+docs/exactness.md derives the bound. For a point a in a lane and a point b in a column, `dot_tile` gives
+the closeness `a . b - half(b)`, where `half(b) = |b|^2 // 2`. So `|a - b|^2` is
+`2 (half(a) - closeness)`, plus 0, 1 or 2.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _threads
+from ..._arrays import Array
+from .dots import COLUMNS
+from .jit import any_order, inline, kernel
+from .scratch import aligned, tasks
+from .tile import put_lane
+from .vectors import LANES
+
+RADIUS = 28_000.0  # of the ball that holds all points: any closeness, and any difference from a half, fits an int32
+LOWEST, HIGHEST = -(2**31) + 1, 2**31 - 1
+_SAMPLE = 512
+
+
+class Frame(NamedTuple):
+    """A row x becomes the point nearest to `(x - origin) * factor`, pulled onto the ball if it lies outside."""
+
+    origin: np.ndarray
+    factor: float
+    slack: float  # two points are at most this much farther apart, or if inside nearer, than their scaled rows
+
+
+class Points(NamedTuple):
+    words: np.ndarray  # int32: (rows, words) with COLUMNS spare rows, or as panels (panels, words, LANES)
+    halves: np.ndarray  # int32
+    outside: np.ndarray  # int32: -1 for a row that was pulled in, and 0 for the rest
+
+
+def slack(d: int) -> float:
+    """Each of two rows moves by at most half a unit along each feature. The rest covers float64 rounding."""
+    return math.sqrt(d) + 0.01
+
+
+def frame_for(*matrices: Array) -> Frame:
+    """A frame around most of these rows. It affects speed alone, so a sample will do."""
+    sample = np.concatenate([X[:: len(X) // _SAMPLE + 1] for X in matrices], dtype=np.float64)
+    origin = np.sort(sample[:: len(sample) // 64 + 1], axis=0)
+    origin = origin[len(origin) // 2]
+    sample -= origin
+    lengths = np.sqrt(np.sort(np.einsum("ij,ij->i", sample, sample)))
+    typical = lengths[(len(lengths) - 1) * 99 // 100] or lengths[-1]
+    reach = 1.25 * min(lengths[-1], 4 * typical)  # a few outliers must not blur the rest
+    return Frame(origin, RADIUS / max(reach, 2.0**-495), slack(len(origin)))
+
+
+@any_order
+def _length(row: Array, origin: Array) -> float:
+    total = 0.0
+    for f in range(len(origin)):
+        gap = row[f] - origin[f]
+        total += gap * gap
+    return math.sqrt(total)
+
+
+@inline
+def _round_row(row: Array, frame: Frame, point: Array) -> tuple[int, int]:
+    origin, length = frame.origin, _length(row, frame.origin)
+    outside = length * frame.factor > RADIUS
+    factor, square = RADIUS / length if outside else frame.factor, np.int32(0)
+    for f in range(len(origin)):
+        value = np.int32(np.rint((row[f] - origin[f]) * factor))
+        point[f] = value
+        square = np.int32(square + value * value)
+    return int(square >> 1), -1 if outside else 0
+
+
+@kernel
+def _round_rows(start: int, stop: int, X: Array, frame: Frame, pairs: Array, points: Points) -> None:
+    for i in range(start, stop):
+        points.halves[i], points.outside[i] = _round_row(X[i], frame, pairs[i])
+
+
+@kernel
+def _round_panels(start: int, stop: int, X: Array, frame: Frame, points: Points, words: Array, pairs: Array) -> None:
+    for top in range(start, stop, LANES):
+        panel = points.words[top // LANES]
+        for lane in range(LANES):
+            i = top + lane  # the last row fills the spare lanes
+            points.halves[i], points.outside[i] = _round_row(X[min(i, len(X) - 1)], frame, pairs[lane])
+        for lane in range(LANES):
+            put_lane(panel, lane, words, lane)
+
+
+def as_columns(X: Array, frame: Frame) -> Points:
+    n, d = X.shape
+    words = np.zeros((n + COLUMNS, (d + 1) // 2), np.int32)
+    points = Points(words, np.zeros(len(words), np.int32), np.zeros(len(words), np.int32))
+    _threads.run(_round_rows, tasks(n, d + 8), X, frame, words.view(np.int16), points)
+    return points
+
+
+def as_panels(X: Array, frame: Frame) -> Points:
+    (n, d), count = X.shape, -(-len(X) // LANES)
+    halves, outside = aligned((2, count * LANES), np.int32)
+    points = Points(aligned((count, (d + 1) // 2, LANES), np.int32), halves, outside)
+
+    def task(start: int, stop: int) -> None:
+        words = np.zeros((LANES, (d + 1) // 2), np.int32)
+        _round_panels(start, stop, X, frame, points, words, words.view(np.int16))
+
+    _threads.run(task, tasks(n, d + 8, multiple=LANES))
+    return points
+
+
+@inline
+def least_closeness(half: int, square: float, frame: Frame) -> int:
+    """Below this closeness, a row is surely more than the squared distance `square` away."""
+    reach = min(math.sqrt(square) * frame.factor + frame.slack, 4 * RADIUS)
+    return int(max(half - reach * reach / 2 - 1, LOWEST))
+
+
+@inline
+def sure_closeness(half: int, square: float, frame: Frame) -> int:
+    """From this closeness on, a row is surely within that squared distance, if both lie inside the ball."""
+    reach = min(math.sqrt(square) * frame.factor - frame.slack, 4 * RADIUS)
+    return int(max(half - reach * reach / 2 + 2, LOWEST)) if reach > 0 else HIGHEST

@@ -1,0 +1,111 @@
+"""Exact sums, with the digits of portable/sums.py."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ... import _threads
+from ..._arrays import Array, blocks
+from ..portable import sums as portable
+from ..portable.sums import Extent, Scale
+from .jit import helper, inline, kernel
+from .scratch import NO_WEIGHTS, frozen, tasks
+
+two_sum, two_product = inline(portable.two_sum), inline(portable.two_product)
+
+_SHORT_ROW = 8  # below this, vector loops cost more than they save
+_FOLD = 128
+
+
+@kernel
+def _extent(start: int, stop: int, values: Array, sign_off: int) -> tuple[int, int]:
+    # Magnitudes order as their bits do, with NaN on top. Subtracting 1 wraps zero to the top as well.
+    kind = values.dtype.type
+    mask, one = kind(sign_off), kind(1)
+    below, largest = mask, kind(0)
+    part = values[start:stop]
+    for i in range(len(part)):
+        size = kind(part[i] & mask)
+        below, largest = min(below, kind(size - one)), max(largest, size)
+    return below, largest
+
+
+def extent(X: Array) -> Extent:
+    values, sign_off = frozen(X).reshape(-1).view(f"u{X.itemsize}"), 2 ** (8 * X.itemsize - 1) - 1
+    found = _threads.run(_extent, blocks(X.size, 1 << 20), values, sign_off)
+    below, top = min((pair[0] for pair in found), default=sign_off), max((pair[1] for pair in found), default=0)
+    smallest, largest = np.array([below + 1, top], values.dtype).view(X.dtype).tolist()
+    return Extent(smallest or math.inf, largest)
+
+
+def units_of(scale: Scale) -> np.ndarray:
+    """Each limb's unit and its inverse."""
+    return np.array([(scale.unit(limb), 1 / scale.unit(limb)) for limb in range(scale.limbs)])
+
+
+@inline
+def add_term(sums: Array, group: int, f: int, term: float, units: Array) -> None:
+    for limb in range(len(units) - 1, -1, -1):
+        digit = np.trunc(term * units[limb, 1])
+        term -= digit * units[limb, 0]
+        sums[group, limb, f] += np.int64(digit)
+
+
+@helper
+def _add_terms(sums: Array, terms: Array, units: Array) -> None:
+    for limb in range(len(units) - 1, -1, -1):
+        unit, inverse, row = units[limb, 0], units[limb, 1], sums[limb]
+        for f in range(len(terms)):
+            digit = np.trunc(terms[f] * inverse)
+            terms[f] -= digit * unit
+            row[f] += np.int64(digit)
+
+
+@inline
+def add_row(sums: Array, group: int, V: Array, i: int, weight: float, units: Array, terms: Array) -> None:
+    """Add `weight * V[i]` to a group. `terms` is scratch for two rows."""
+    d, row = V.shape[1], V[i]
+    if abs(weight) != 1:
+        for f in range(d):
+            terms[0, f], terms[1, f] = two_product(np.float64(row[f]), weight)
+        _add_terms(sums[group], terms[0], units)
+        _add_terms(sums[group], terms[1], units)
+    elif d < _SHORT_ROW:
+        for f in range(d):
+            add_term(sums, group, f, row[f] * weight, units)
+    else:
+        for f in range(d):
+            terms[0, f] = row[f] * weight
+        _add_terms(sums[group], terms[0], units)
+
+
+@kernel
+def _group_sum(
+    start: int, stop: int, V: Array, groups: Array, weight: Array, units: Array, sums: Array, terms: Array
+) -> None:
+    for i in range(start, stop):
+        group = groups[i] if len(groups) else 0
+        if group >= 0:
+            add_row(sums, group, V, i, weight[i] if len(weight) else 1.0, units, terms)
+
+
+def group_sum(V: Array, groups: Array | None, n_groups: int, weight: Array | None, scale: Scale) -> Array:
+    if V.shape[1] == 1 and groups is None and weight is None and len(V) > _FOLD:
+        # A long column is a wide matrix, whose rows vectorise.
+        whole = len(V) // _FOLD * _FOLD
+        wide = group_sum(V[:whole].reshape(-1, _FOLD), None, 1, None, scale)
+        return wide.sum(axis=2, keepdims=True) + group_sum(V[whole:], None, 1, None, scale)
+    shape, units = (n_groups, scale.limbs, V.shape[1]), units_of(scale)
+    groups = frozen(np.empty(0, np.int32) if groups is None else groups)
+    V, weight = frozen(V), frozen(NO_WEIGHTS if weight is None else weight)
+
+    def task(start: int, stop: int) -> Array:
+        sums = np.zeros(shape, np.int64)
+        _group_sum(start, stop, V, groups, weight, units, sums, np.empty((2, V.shape[1])))
+        return sums
+
+    # A block has many more rows than groups, so that all the partial sums take less memory than V.
+    parts = tasks(len(V), V.shape[1] * scale.limbs, multiple=8 * n_groups * scale.limbs)
+    return sum(_threads.run(task, parts), np.zeros(shape, np.int64))

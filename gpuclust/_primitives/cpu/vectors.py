@@ -1,0 +1,179 @@
+"""A vector type for Numba, so that kernels keep tiles in registers whatever LLVM's vectoriser decides.
+
+A vector holds one value for each of LANES rows. Operators take two vectors, or a vector and then a
+number, and never fuse. A comparison gives a vector of booleans.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import intrinsic
+
+FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+REGISTER_BITS = 512 if "+avx512bw" in FEATURES else 256 if "+avx2" in FEATURES else 128
+LANES = REGISTER_BITS // 16  # two registers of int32
+
+I32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def shuffle(builder: Any, a: Any, lanes: Any, b: Any = None) -> Any:
+    lanes = list(lanes)
+    return builder.shuffle_vector(a, a if b is None else b, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
+
+
+def broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, I32(0))
+    return shuffle(builder, single, [0] * lanes)
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    declared = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments)
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
+    return value if isinstance(kind, Vector) else broadcast(builder, context.cast(builder, value, kind, dtype))
+
+
+def _define(function: Callable[..., Any], emit: Callable[[Any, bool, Any, Any], Any], compares: bool = False) -> None:
+    @type_callable(function)
+    def result_type(_context: Any) -> Any:
+        return lambda a, b: (Vector(types.boolean) if compares else a) if isinstance(a, Vector) else None
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Number)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        dtype = signature.args[0].dtype
+        b = _as_vector(context, builder, values[1], signature.args[1], dtype)
+        return emit(builder, isinstance(dtype, types.Float), values[0], b)
+
+
+def _compare(sign: str) -> Callable[[Any, bool, Any, Any], Any]:
+    return lambda ir_, real, a, b: (ir_.fcmp_ordered if real else ir_.icmp_signed)(sign, a, b)
+
+
+_define(operator.add, lambda ir_, real, a, b: (ir_.fadd if real else ir_.add)(a, b))
+_define(operator.sub, lambda ir_, real, a, b: (ir_.fsub if real else ir_.sub)(a, b))
+_define(operator.mul, lambda ir_, real, a, b: (ir_.fmul if real else ir_.mul)(a, b))
+_define(max, lambda ir_, real, a, b: ir_.select(_compare(">")(ir_, real, a, b), a, b))
+_define(min, lambda ir_, real, a, b: ir_.select(_compare("<")(ir_, real, a, b), a, b))
+for _function, _sign in (operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">="):
+    _define(_function, _compare(_sign), compares=True)
+
+
+@intrinsic
+def load(_typing: Any, array: Any, offset: Any) -> Any:
+    """LANES values of a C-ordered array, from a flat offset."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(builder.bitcast(address(context, builder, array, *values), vector.as_pointer()), align=4)
+
+    return Vector(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        place = address(context, builder, array, *values[:2])
+        builder.store(values[2], builder.bitcast(place, values[2].type.as_pointer()), align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(_typing: Any, value: Any) -> Any:
+    value = types.unliteral(value)
+    return Vector(value)(value), lambda _context, builder, _signature, values: broadcast(builder, values[0])
+
+
+@intrinsic
+def select(_typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    """`yes`, a vector or a number, where the mask holds, and the vector `no` elsewhere."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.select(values[0], _as_vector(context, builder, values[1], yes, no.dtype), values[2])
+
+    return no(mask, yes, no), emit
+
+
+@intrinsic
+def differs(_typing: Any, a: Any, b: Any) -> Any:
+    """`a != b`, which Numba would take for a test of the whole values."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        other = _as_vector(context, builder, values[1], b, a.dtype)
+        return _compare("!=")(builder, isinstance(a.dtype, types.Float), values[0], other)
+
+    return Vector(types.boolean)(a, b), emit
+
+
+@intrinsic
+def bits(_typing: Any, mask: Any) -> Any:
+    """A vector of booleans as an integer, with lane 0 in the lowest bit."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def root(_typing: Any, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return call(builder, f"llvm.sqrt.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def convert(_typing: Any, vector: Any) -> Any:
+    """int32 to float32, or float32 to int32, toward zero."""
+    to_float = vector.dtype == types.int32
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return (builder.sitofp if to_float else builder.fptosi)(
+            values[0], context.get_value_type(signature.return_type)
+        )
+
+    return Vector(types.float32 if to_float else types.int32)(vector), emit
+
+
+@intrinsic
+def lowest_lane(_typing: Any, _mask: Any) -> Any:
+    """The place of the lowest set bit."""
+    return types.int64(types.int64), lambda _c, builder, _s, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        place = builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(3), I32(1))
+
+    return types.void(array, types.intp), emit
