@@ -4,14 +4,12 @@ from ..portable import (
     Centers,
     Partition,
     Potential,
-    distance_sums,
     extent,
     group_sum,
-    nearest,
-    neighborhoods,
-    paired,
-    pairwise,
 )
+from .distances import distance_sums, paired, pairwise
+from .nearest import nearest
+from .tiles import neighborhoods
 
 __all__ = [
     "Centers",
