@@ -1,0 +1,1 @@
+"""Benchmarks of gpuclust beside its peers. Run `python -m bench --help`; docs/performance.md gives the method."""

@@ -1,0 +1,104 @@
+"""`python -m bench`."""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import click
+
+from . import parts
+from .contestants import CONTESTANTS
+from .page import update_page
+from .results import Results, open_results, save
+from .runner import ROOT, Runner
+from .tables import describe_run, markdown
+from .workloads import ROWS, Row
+
+_PARTS = ("race", "growth", "compile")
+_POSITIVE = click.FloatRange(0, min_open=True)
+
+
+@click.command(
+    epilog=f"Rows: {', '.join(ROWS)}.\n\nContestants: {', '.join(CONTESTANTS)}.\n\n"
+    "\b\nExamples:\n  python -m bench --page docs/performance.md\n"
+    "  python -m bench --rows 'dbscan-*' --contestants gpuclust --parts race"
+)
+@click.option("--rows", help="Names or patterns, separated by commas (default: the CPU rows).")
+@click.option("--contestants", default="*", help="The same for contestants (default: all).")
+@click.option("--parts", "wanted", default="*", help=f"The same for {', '.join(_PARTS)} (default: all).")
+@click.option("--scale", type=_POSITIVE, default=1.0, help="Multiplies the number of rows.")
+@click.option("--seconds", type=click.FloatRange(0), default=2.0, help="Time to fill with repeats (default 2).")
+@click.option("--timeout", type=_POSITIVE, default=180.0, help="Seconds for each process (default 180).")
+@click.option("--simulate", is_flag=True, help="Rehearse the GPU rows on the simulator.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="JSON file to add results to.")
+@click.option("--report", is_flag=True, help="Measure nothing: only show what the JSON file holds.")
+@click.option("--page", type=click.Path(exists=True, path_type=Path), help="Markdown page to put the results in.")
+def main(
+    rows: str | None,
+    contestants: str,
+    wanted: str,
+    scale: float,
+    seconds: float,
+    timeout: float,
+    simulate: bool,
+    output: Path | None,
+    report: bool,
+    page: Path | None,
+) -> None:
+    """Time gpuclust beside its peers, and check every answer. Fails if gpuclust does, or if it is wrong."""
+    output = output or ROOT / "build" / "bench" / f"{'simulated' if simulate else 'results'}-{scale:g}.json"
+    failures = []
+    try:
+        results = json.loads(output.read_text()) if report else open_results(output, scale, simulate)
+        if not report:
+            chosen = _select(ROWS, rows) if rows else [name for name, row in ROWS.items() if not row.on_gpu]
+            entered = _select(CONTESTANTS, contestants)
+            races = {row: [c for c in row.ours + row.peers if c in entered] for row in map(ROWS.__getitem__, chosen)}
+            for title, run, is_ours in _steps(
+                Runner(timeout, seconds, simulate), results, races, _select(_PARTS, wanted)
+            ):
+                save(results, output)
+                click.echo(f"{'simulated ' * simulate}{title}: {describe_run(run)}", err=True)
+                if is_ours and ("errors" in run or run.get("check", {}).get("wrong")):
+                    click.echo(run.get("errors", ""), err=True)
+                    failures.append(title)
+        click.echo(f"\n{markdown(results)}\n\nResults are in {output}.")
+        if failures:
+            raise ValueError(f"gpuclust failed, or was wrong, in: {'; '.join(failures)}")
+        if page:
+            update_page(results, page)
+    except (ValueError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+
+
+def _select(names: Iterable[str], patterns: str) -> list[str]:
+    for pattern in patterns.split(","):
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise ValueError(f"{pattern!r} matches none of {', '.join(names)}")
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns.split(","))]
+
+
+def _steps(runner: Runner, results: Results, races: dict[Row, list[str]], wanted: list[str]) -> Iterator[parts.Step]:
+    if any(row.on_gpu for row in races):
+        gpu = runner.gpu()
+        if "failure" in gpu:
+            raise ValueError(f"the GPU rows need a GPU, CuPy and cuBLAS, or --simulate ({gpu['failure']})")
+        if results.setdefault("gpu", gpu)["name"] != gpu["name"]:
+            raise ValueError(f"those results are for the GPU {results['gpu']['name']}; give -o another file")
+    ours = [row for row, names in races.items() if "gpuclust" in names]
+    if "race" in wanted:
+        yield from parts.race(runner, results, {row: names for row, names in races.items() if names})
+    if "growth" in wanted:
+        yield from parts.growth(runner, results, ours)
+    if "compile" in wanted:
+        yield from parts.compile_time(runner, results, ours)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the worker and its data are cleared away
+    main(prog_name="python -m bench")

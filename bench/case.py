@@ -1,0 +1,66 @@
+"""One row's inputs and right answers, made once and then loaded by each contestant's process."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import reference
+from .data import Blobs
+from .workloads import MIN_SAMPLES, Row
+
+CACHE = Path(__file__).parents[1] / "build" / "bench" / "references"
+
+
+class Case(NamedTuple):
+    X: np.ndarray
+    k: int
+    eps: float
+    start: np.ndarray  # k-means' first centres
+    labels: np.ndarray  # those that the silhouette scores
+
+    def head(self, n: int) -> Case:
+        return self._replace(X=self.X[:n], labels=self.labels[:n])
+
+
+class Answer(NamedTuple):
+    """What a contestant found, on the host. Each job fills the fields that it has."""
+
+    labels: Any = None
+    centers: Any = None
+    iterations: int | None = None
+    core: Any = None  # indices of the core rows
+    widths: Any = None  # each row's silhouette
+
+
+def save(row: Row, folder: Path, checked: bool) -> None:
+    X, labels = row.data.labelled() if isinstance(row.data, Blobs) else (row.data.make(), np.empty(0))
+    X = X.astype(np.float32, copy=False) if row.on_gpu else X
+    np.save(folder / "X.npy", X)
+    np.save(folder / "labels.npy", labels)
+    if checked and row.job == "silhouette":
+        np.savez(folder / "truth.npz", **reference.silhouette(X, labels))
+    elif checked and row.job == "dbscan":
+        np.savez(folder / "truth.npz", **_dbscan_truth(X, row.eps))
+
+
+def load(row: Row, folder: Path) -> Case:
+    X = np.load(folder / "X.npy")
+    start = X[np.random.default_rng(1).choice(len(X), row.data.k, replace=False)]
+    return Case(X, row.data.k, row.eps, start, np.load(folder / "labels.npy"))
+
+
+def _dbscan_truth(X: np.ndarray, eps: float) -> dict[str, Any]:
+    """The reference can take longer than all the contestants, so a slow one is kept for the next run."""
+    if X.size < 100_000:
+        return reference.dbscan(X, eps, MIN_SAMPLES)
+    recipe = repr((X.shape, eps, MIN_SAMPLES)).encode() + Path(reference.__file__).read_bytes()
+    path = CACHE / f"{hashlib.sha256(X.tobytes() + recipe).hexdigest()[:16]}.npz"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        np.savez(draft := path.with_suffix(".draft.npz"), **reference.dbscan(X, eps, MIN_SAMPLES))
+        draft.replace(path)
+    return dict(np.load(path))

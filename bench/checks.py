@@ -1,0 +1,63 @@
+"""How far a contestant's answer is from the reference. Each check gives `wrong`, a count of rows, if it can."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import reference
+from .case import Answer
+
+_WIDTH_TOLERANCE = 1e-6
+
+
+def kmeans(X: Any, answer: Answer, xp: Any = np) -> dict[str, Any]:
+    """Runs from one start drift apart after one rounding, so each is held to its own final centres."""
+    labels, squares = reference.nearest(xp.asarray(X), xp.asarray(answer.centers), xp)
+    found = {"inertia": float(squares.sum())}
+    if answer.labels is None:
+        return found
+    return found | {"wrong": int((labels != xp.asarray(answer.labels)).sum()), "iterations": answer.iterations}
+
+
+def dbscan(truth: Mapping[str, np.ndarray], answer: Answer) -> dict[str, Any]:
+    """Clusters may have any numbers, and a border row may join any cluster that reaches it."""
+    clusters, choices, labels = truth["clusters"], truth["choices"], np.asarray(answer.labels, np.int64)
+    core = clusters >= 0
+    renamed = np.where(labels < 0, -1, _match(labels[core], clusters[core], max(0, labels.max()) + 1)[labels])
+    wrong = renamed != clusters
+    is_reached, is_offered = (choices >= 0).any(axis=1), (choices == renamed[~core, None]).any(axis=1)
+    wrong[~core] = np.where(labels[~core] < 0, is_reached, ~is_offered)
+    if answer.core is not None:
+        claimed = np.zeros_like(core)
+        claimed[answer.core] = True
+        wrong |= claimed != core
+    return {
+        "wrong": int(wrong.sum()),
+        "clusters": len(np.unique(labels[labels >= 0])),
+        "noise": int((labels < 0).sum()),
+    }
+
+
+def silhouette(truth: Mapping[str, np.ndarray], answer: Answer) -> dict[str, Any]:
+    errors = np.abs(answer.widths[truth["rows"]] - truth["widths"])
+    return {
+        "wrong": int(np.count_nonzero(~(errors <= _WIDTH_TOLERANCE))),
+        "checked": len(errors),
+        "error": float(errors.max()),
+        "score": float(answer.widths.mean(dtype=np.float64)),
+    }
+
+
+def _match(labels: np.ndarray, clusters: np.ndarray, n_labels: int) -> np.ndarray:
+    """The cluster that each label stands for, or -2. Pairs are one to one, and the largest overlaps go first."""
+    overlaps, sizes = np.unique((labels << 32 | clusters)[labels >= 0], return_counts=True)
+    names, taken = np.full(n_labels, -2), set()
+    for pair in overlaps[np.argsort(-sizes, kind="stable")].tolist():
+        label, cluster = divmod(pair, 1 << 32)
+        if names[label] == -2 and cluster not in taken:
+            names[label] = cluster
+            taken.add(cluster)
+    return names

@@ -1,0 +1,75 @@
+"""Everyone who runs, by name.
+
+An entry takes a case, does what is not timed (imports, casts, copies to the GPU), and returns a `Run`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from ..case import Case
+from . import cpu_peers, gpu_peers, ours
+from .run import Run
+
+
+class Contestant(NamedTuple):
+    package: str  # the module whose absence means "not installed"
+    jobs: dict[str, Callable[[Case], Run]]
+    memory: str = "host"  # who counts its memory: host, cupy, torch, or nobody
+    compiles: bool = False
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.memory != "host"
+
+
+def _ours(device: str) -> dict[str, Callable[[Case], Run]]:
+    return {
+        job.__name__: partial(job, device=device) for job in (ours.kmeans, ours.seeding, ours.dbscan, ours.silhouette)
+    }
+
+
+CONTESTANTS = {
+    "gpuclust": Contestant("gpuclust", _ours("cpu"), compiles=True),
+    "gpuclust-cuda": Contestant("cupy", _ours("cuda"), "cupy", compiles=True),
+    "gpuclust-portable": Contestant(
+        "cupy", {job: partial(ours.portable, entry) for job, entry in _ours("cuda").items()}, "cupy", compiles=True
+    ),
+    "scikit-learn": Contestant(
+        "sklearn",
+        {
+            "kmeans": partial(cpu_peers.estimator_kmeans, "sklearn.cluster"),
+            "seeding": partial(cpu_peers.plusplus, "sklearn.cluster"),
+            "dbscan": cpu_peers.sklearn_dbscan,
+            "silhouette": cpu_peers.sklearn_silhouette,
+        },
+    ),
+    "intelex": Contestant(
+        "sklearnex",
+        {
+            "kmeans": partial(cpu_peers.estimator_kmeans, "sklearnex.cluster"),
+            "seeding": partial(cpu_peers.plusplus, "onedal.cluster.kmeans_init"),
+            "dbscan": cpu_peers.intelex_dbscan,
+        },
+    ),
+    "faiss": Contestant("faiss", {"kmeans": cpu_peers.faiss_kmeans}),
+    "dbscan": Contestant("dbscan", {"dbscan": cpu_peers.grid_dbscan}),
+    "flashlib": Contestant(
+        "flashlib",
+        {"kmeans": partial(gpu_peers.flashlib_kmeans, "float32"), "dbscan": gpu_peers.flashlib_dbscan},
+        "torch",
+        compiles=True,
+    ),
+    "flashlib-bf16": Contestant(
+        "flashlib", {"kmeans": partial(gpu_peers.flashlib_kmeans, "bfloat16")}, "torch", compiles=True
+    ),
+    "flash-kmeans": Contestant("flash_kmeans", {"kmeans": gpu_peers.flash_kmeans}, "torch", compiles=True),
+    "torch-cdist": Contestant("torch", {"silhouette": gpu_peers.torch_silhouette}, "torch"),
+    "cuml": Contestant(
+        "cuml",
+        {"kmeans": gpu_peers.cuml_kmeans, "dbscan": gpu_peers.cuml_dbscan, "silhouette": gpu_peers.cuml_silhouette},
+        "nobody",
+    ),
+}

@@ -1,0 +1,64 @@
+"""The CPU peers, each with all cores and the fastest settings that do the same job."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..case import Answer, Case
+from ..workloads import ITERATIONS, MIN_SAMPLES
+from .run import Run, read_dbscan, read_kmeans, read_seeds, read_widths
+
+
+def estimator_kmeans(module: str, case: Case) -> Run:
+    KMeans = import_module(module).KMeans
+    return Run(lambda: KMeans(case.k, init=case.start, n_init=1, max_iter=ITERATIONS, tol=0).fit(case.X), read_kmeans)
+
+
+def plusplus(module: str, case: Case) -> Run:
+    seed, trials = import_module(module).kmeans_plusplus, 2 + int(np.log(case.k))
+    return Run(lambda: seed(case.X, case.k, random_state=0, n_local_trials=trials), read_seeds)
+
+
+def faiss_kmeans(case: Case) -> Run:
+    import faiss
+
+    n, d = case.X.shape
+
+    def work() -> tuple[Any, np.ndarray]:
+        # With room for every row under one centre, faiss does not subsample.
+        model = faiss.Kmeans(d, case.k, niter=ITERATIONS, min_points_per_centroid=1, max_points_per_centroid=n)
+        model.train(case.X, init_centroids=case.start)
+        return model, model.assign(case.X)[1]
+
+    return Run(work, lambda found: Answer(found[1], found[0].centroids, len(found[0].obj)))
+
+
+def sklearn_dbscan(case: Case) -> Run:
+    from sklearn.cluster import DBSCAN
+
+    return Run(lambda: DBSCAN(case.eps, min_samples=MIN_SAMPLES, n_jobs=-1).fit(case.X), read_dbscan)
+
+
+def intelex_dbscan(case: Case) -> Run:
+    from sklearnex.cluster import DBSCAN
+
+    X = case.X.astype(np.float32)  # twice as fast, and the check shows what it costs
+    return Run(lambda: DBSCAN(case.eps, min_samples=MIN_SAMPLES).fit(X), read_dbscan)
+
+
+def grid_dbscan(case: Case) -> Run:
+    from dbscan import DBSCAN
+
+    return Run(
+        lambda: DBSCAN(case.X, eps=case.eps, min_samples=MIN_SAMPLES),
+        lambda found: Answer(found[0], core=np.flatnonzero(found[1])),
+    )
+
+
+def sklearn_silhouette(case: Case) -> Run:
+    from sklearn.metrics import silhouette_samples
+
+    return Run(lambda: silhouette_samples(case.X, case.labels), read_widths)

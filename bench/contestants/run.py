@@ -1,0 +1,38 @@
+"""What a contestant hands to the stopwatch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..case import Answer
+
+
+class Run(NamedTuple):
+    work: Callable[[], Any]  # timed
+    answer: Callable[[Any], Answer]  # not timed: reads what `work` returned
+
+
+def host(array: Any) -> np.ndarray:
+    """A NumPy, CuPy or PyTorch array as NumPy's."""
+    if hasattr(array, "cpu"):
+        return array.cpu().numpy()
+    return array.get() if hasattr(array, "get") else np.asarray(array)
+
+
+def read_kmeans(model: Any) -> Answer:
+    return Answer(host(model.labels_), host(model.cluster_centers_), int(model.n_iter_))
+
+
+def read_dbscan(model: Any) -> Answer:
+    return Answer(host(model.labels_), core=host(model.core_sample_indices_))
+
+
+def read_seeds(found: tuple[Any, Any]) -> Answer:
+    return Answer(centers=host(found[0]))
+
+
+def read_widths(widths: Any) -> Answer:
+    return Answer(widths=host(widths))

@@ -1,0 +1,61 @@
+"""The two kinds of benchmark data."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+_BLOCK_VALUES = 1 << 22  # made at a time, so that no temporary is as large as the data
+
+
+class Mixture(NamedTuple):
+    """Overlapping clusters whose features shrink, as embeddings do. Lloyd's algorithm settles slowly on them."""
+
+    n: int
+    d: int
+    k: int
+
+    def make(self) -> np.ndarray:
+        random = np.random.default_rng(0)
+        centers = random.standard_normal((self.k, self.d), np.float32) * (3 if self.d == 2 else 1)
+        X = random.standard_normal((self.n, self.d), np.float32)
+        _add_centers(X, centers, random)
+        X /= np.sqrt(np.arange(1, self.d + 1, dtype=np.float32))
+        return X
+
+    def __str__(self) -> str:
+        return f"mixture({self.n:,} x {self.d}, k={self.k})"
+
+
+class Blobs(NamedTuple):
+    """Unit normal blobs around uniform centres in a box, with a share of the rows replaced by uniform ones."""
+
+    n: int
+    d: int
+    k: int = 20
+    noise: float = 0.05
+    box: float = 100
+
+    def make(self) -> np.ndarray:
+        return self.labelled()[0]
+
+    def labelled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows, and the blob that each was first drawn from."""
+        random = np.random.default_rng(0)
+        centers = random.uniform(0, self.box, (self.k, self.d))
+        X = random.standard_normal((self.n, self.d))
+        labels = _add_centers(X, centers, random)
+        strays = random.choice(self.n, round(self.noise * self.n), replace=False)
+        X[strays] = random.uniform(0, self.box, (len(strays), self.d))
+        return X, labels
+
+    def __str__(self) -> str:
+        return f"blobs({self.n:,} x {self.d})"
+
+
+def _add_centers(X: np.ndarray, centers: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    labels, step = random.integers(len(centers), size=len(X), dtype=np.int32), _BLOCK_VALUES // X.shape[1]
+    for start in range(0, len(X), step):
+        X[start : start + step] += centers[labels[start : start + step]]
+    return labels

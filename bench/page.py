@@ -1,0 +1,53 @@
+"""Puts results, and their plot, between the marker comments of a documentation page."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .results import Results, measured_rows, ratio
+from .tables import markdown
+
+
+def update_page(results: Results, page: Path) -> None:
+    """CPU and GPU results come from different machines, so each has its own part of the page."""
+    if results["simulated"]:
+        raise ValueError("simulated times mean nothing, so they are not published")
+    part = "gpu" if any(row.on_gpu for row, _ in measured_rows(results)) else "cpu"
+    begin, end = f"<!-- begin {part} results -->", f"<!-- end {part} results -->"
+    before, _, rest = page.read_text(encoding="utf-8").partition(begin)
+    _, found, after = rest.partition(end)
+    if not found:
+        raise ValueError(f"{page} needs the lines {begin} and {end}")
+    picture = page.with_name(f"{page.stem}-{part}.svg")
+    link = f"![The fastest peer's time over gpuclust's]({picture.name})\n\n" if _plot(results, picture) else ""
+    page.write_text(f"{before}{begin}\n\n{link}{markdown(results)}\n\n{end}{after}", encoding="utf-8")
+
+
+def _plot(results: Results, path: Path) -> bool:
+    """Draw each row's ratio beside its target. Returns whether there was any."""
+    bars = [(row, value) for row, runs in measured_rows(results) if (value := ratio(row, runs))]
+    if not bars:
+        return False
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 1.3 + 0.33 * len(bars)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(
+        [row.name for row, _ in bars], [value for _, value in bars], height=0.6, color="#4c8fc4", label="measured"
+    )
+    targets = [(row.ratio, place) for place, (row, _) in enumerate(bars) if row.ratio]
+    axes.plot([x for x, _ in targets], [y for _, y in targets], "k|", markersize=18, markeredgewidth=2, label="target")
+    for place, (row, value) in enumerate(bars):
+        axes.annotate(
+            f"{value:.1f}x", (max(value, row.ratio or 0), place), (6, 0), textcoords="offset points", va="center"
+        )
+    axes.axvline(1, color="gray", linestyle=":", label="fastest peer")
+    axes.set_xlabel("fastest peer's time over gpuclust's (higher is better)")
+    axes.margins(x=0.1)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    with rc_context({"svg.hashsalt": "gpuclust", "svg.fonttype": "none"}):  # the same results give the same file
+        figure.savefig(path, metadata={"Date": None})
+    return True

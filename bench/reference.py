@@ -1,0 +1,87 @@
+"""Right answers in float64, from SciPy and NumPy alone: they share no code with any contestant."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+_LISTED = 16  # neighbours kept for each row
+_BLOCK_VALUES = 1 << 24
+_SILHOUETTE_STEPS, _FEWEST_PROBES = 2e9, 100
+
+
+def nearest(X: Any, centers: Any, xp: Any = np) -> tuple[Any, Any]:
+    """Each row's nearest centre (the lowest index in a tie) and the squared distance to it. `xp` may be CuPy."""
+    centers = centers.astype(xp.float64)
+    norms, step = (centers * centers).sum(axis=1), max(1, _BLOCK_VALUES // max(centers.shape))
+    labels, squares = xp.empty(len(X), xp.int32), xp.empty(len(X))
+    for start in range(0, len(X), step):
+        rows = X[start : start + step].astype(xp.float64)
+        scores = rows @ (-2 * centers.T)
+        scores += norms
+        best = scores.argmin(axis=1)
+        # The product's rounding is far below this margin. Closer calls are settled from differences.
+        margin = 1e-11 * ((rows * rows).sum(axis=1) + norms.max())
+        close = xp.flatnonzero((scores <= (scores.min(axis=1) + margin)[:, None]).sum(axis=1) > 1)
+        if len(close):
+            gaps = (rows[close, j][:, None] - centers[:, j] for j in range(X.shape[1]))
+            best[close] = xp.argmin(sum(gap * gap for gap in gaps), axis=1)
+        labels[start : start + step], squares[start : start + step] = best, ((rows - centers[best]) ** 2).sum(axis=1)
+    return labels, squares
+
+
+def dbscan(X: np.ndarray, eps: float, min_samples: int) -> dict[str, Any]:
+    """`clusters` of the core rows (-1 elsewhere), and the `choices` of cluster for each other row (padded with -1)."""
+    X, n, listed = X.astype(np.float64), len(X), max(_LISTED, min_samples)
+    near = _neighbors(X, X, eps, listed)
+    core = near[:, min_samples - 1] < n
+    linked = np.append(core, False)[near] & core[:, None]
+    parts = _components(np.nonzero(linked)[0], near[linked], n)
+    # A link that is in neither row's list joins two rows with full lists. Those rows lie in few parts.
+    crowded = np.flatnonzero(near[:, -1] < n)
+    while len(links := _links_between_parts(X[crowded], parts[crowded], eps)):
+        parts = _components(links[:, 0], links[:, 1], n)[parts]
+    clusters = np.where(core, parts, -1)
+    return {"clusters": clusters, "choices": np.append(clusters, -1)[near[~core, :min_samples]]}
+
+
+def silhouette(X: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """The silhouette `widths` of evenly spread `rows`: all of them, if that is quick."""
+    X, sizes = X.astype(np.float64), np.bincount(labels)
+    rows = np.arange(0, len(X), max(1, len(X) // max(_FEWEST_PROBES, int(_SILHOUETTE_STEPS / X.size))))
+    widths = np.zeros(len(rows))
+    for i, row in enumerate(rows):
+        sums, own = np.bincount(labels, cdist(X[row][None], X)[0]), labels[row]
+        if sizes[own] > 1:
+            others = (sizes > 0) & (np.arange(len(sizes)) != own)
+            inside, outside = sums[own] / (sizes[own] - 1), np.min(sums[others] / sizes[others])
+            widths[i] = (outside - inside) / max(inside, outside)
+    return {"rows": rows, "widths": widths}
+
+
+def _neighbors(X: np.ndarray, Y: np.ndarray, eps: float, count: int) -> np.ndarray:
+    """For each row of X, the nearest `count` rows of Y within `eps`, padded with len(Y)."""
+    tree = KDTree(Y, balanced_tree=False)
+    distances, rows = tree.query(X, range(1, count + 1), distance_upper_bound=eps * (1 + 1e-9), workers=-1)
+    return np.where(distances <= eps, rows, len(Y)).astype(np.int32)
+
+
+def _components(a: np.ndarray, b: np.ndarray, n: int) -> np.ndarray:
+    return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), shape=(n, n)), directed=False)[1]
+
+
+def _links_between_parts(X: np.ndarray, parts: np.ndarray, eps: float) -> np.ndarray:
+    """Some pairs of parts that come within `eps`, or none if no pair does. Two parts differ in a bit of their rank."""
+    names, ranks = np.unique(parts, return_inverse=True)
+    links = [np.empty((0, 2), parts.dtype)]
+    for bit in range(max(0, len(names) - 1).bit_length()):
+        side = (ranks >> bit & 1).astype(bool)
+        near = _neighbors(X[side], X[~side], eps, 1)[:, 0]
+        found = near < np.count_nonzero(~side)
+        links.append(np.column_stack([parts[side][found], parts[~side][near[found]]]))
+    return np.concatenate(links)

@@ -1,0 +1,150 @@
+"""Results as Markdown, for the terminal and for docs/performance.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .results import Results, fastest_peer, hardware_share, measured_rows, ratio, seconds
+from .workloads import GROWTH_MEMORY, GROWTH_TIME, Row
+
+
+def markdown(results: Results) -> str:
+    sections = {
+        "Beside the fastest peer": _table(_summary(results)),
+        "Every contestant": _table(_details(results)),
+        f"Ten times the rows (at most {GROWTH_TIME}x the time and {GROWTH_MEMORY}x the memory)": _table(
+            _growth(results)
+        ),
+        "Extra time of a first large call": _table(_compile(results)),
+    }
+    return "\n\n".join([_setting(results), *(f"### {title}\n\n{table}" for title, table in sections.items() if table)])
+
+
+def describe_run(run: dict[str, Any]) -> str:
+    """One line, as a run ends."""
+    return ", ".join(filter(None, [_spread(run), _bytes(run.get("memory")), _wrong(run), _remarks(run)]))
+
+
+def _table(rows: Iterator[Sequence[str]]) -> str:
+    cells = [[cell.replace("|", "/") or "-" for cell in row] for row in rows]
+    if len(cells) == 1:
+        return ""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+
+
+def _time(value: float | None) -> str:
+    return "" if value is None else f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def _bytes(value: float | None) -> str:
+    return "" if value is None else f"{value / 1e6:,.0f} MB"
+
+
+def _spread(run: dict[str, Any]) -> str:
+    times = run.get("times", [])
+    if len(times) < 2:
+        return f"{_time(times[0])} (1 run)" if times else ""
+    return f"{_time(seconds(run))} ({_time(min(times))} to {_time(max(times))}, {len(times)} runs)"
+
+
+def _wrong(run: dict[str, Any]) -> str:
+    check = run.get("check", {})
+    return f"{check['wrong']:,} wrong" if "wrong" in check else ""
+
+
+def _remarks(run: dict[str, Any]) -> str:
+    formats = {
+        "inertia": "inertia {:.7g}",
+        "iterations": "{} iterations",
+        "clusters": "{:,} clusters",
+        "noise": "{:,} noise",
+        "score": "score {:.8f}",
+        "error": "largest error {:.0e}",
+        "checked": "{:,} rows checked",
+    }
+    check = run.get("check", {})
+    remarks = [text.format(check[key]) for key, text in formats.items() if key in check]
+    return ", ".join(remarks + ([run["failure"]] if "failure" in run else []))
+
+
+def _setting(results: Results) -> str:
+    host, gpu = results["host"], results.get("gpu", {})
+    lines = [f"- CPU: {host['cpu']} ({', '.join(host['instructions'])}), {host['cores']} cores, {host['system']}."]
+    if results["simulated"]:
+        lines.insert(0, "- SIMULATED: no GPU was used, and these times mean nothing.")
+    elif "name" in gpu:
+        peaks = f"{gpu['half'] / 1e12:.0f} TFLOP/s in float16 and {gpu['single'] / 1e12:.0f} in float32"
+        lines.append(f"- GPU: {gpu['name']}, measured at {gpu['bandwidth'] / 1e12:.2f} TB/s, {peaks}.")
+    lines.append(f"- Versions: {', '.join(f'{name} {version}' for name, version in results['versions'].items())}.")
+    lines.append(f"- BLAS: {', '.join(results['pools'])}.")
+    if results["environment"]:
+        lines.append(f"- Set: {', '.join(f'{name}={value}' for name, value in results['environment'].items())}.")
+    if results["scale"] != 1:
+        lines.append(f"- Rows are scaled by {results['scale']:g}; the targets are for the full size.")
+    return "\n".join(lines)
+
+
+def _target(row: Row, runs: dict[str, Any], results: Results) -> str:
+    ours = runs.get(row.ours[0], {})
+    goals: list[tuple[str, float | None, float | None]] = []  # met if the two numbers are in order
+    if row.ratio:
+        goals.append((f"{row.ratio:g}x", row.ratio, ratio(row, runs)))
+    if row.seconds:
+        goals.append((_time(row.seconds), seconds(ours), row.seconds))
+    if row.share:
+        goals.append((f"{row.share:.0%} of limit", row.share, hardware_share(row, ours, results.get("gpu", {}))))
+    return ", ".join(goal + _verdict(results, low, high) for goal, low, high in goals)
+
+
+def _verdict(results: Results, low: float | None, high: float | None) -> str:
+    if low is None or high is None or results["scale"] != 1 or results["simulated"]:
+        return ""
+    return " (met)" if low <= high else " (missed)"
+
+
+def _summary(results: Results) -> Iterator[Sequence[str]]:
+    yield "row", "data", "gpuclust", "fastest peer", "ratio", "target", "our memory", "our answer"
+    for row, runs in measured_rows(results):
+        ours, peer, speedup = runs.get(row.ours[0], {}), fastest_peer(row, runs), ratio(row, runs)
+        yield (
+            row.name,
+            row.describe(),
+            _time(seconds(ours)),
+            f"{peer[0]} {_time(peer[1])}" if peer else "",
+            f"{speedup:.2f}x" if speedup else "",
+            _target(row, runs, results),
+            _bytes(ours.get("memory")),
+            _wrong(ours),
+        )
+
+
+def _details(results: Results) -> Iterator[Sequence[str]]:
+    yield "row", "contestant", "median time (range)", "peak memory", "answer", "remarks"
+    for row, runs in measured_rows(results):
+        for name in (name for name in row.ours + row.peers if name in runs):
+            run = runs[name]
+            share = hardware_share(row, run, results.get("gpu", {})) if row.on_gpu and name != "gpuclust" else None
+            remarks = (f"{share:.1%} of limit, " if share else "") + _remarks(run)
+            yield row.name, name, _spread(run), _bytes(run.get("memory")), _wrong(run), remarks
+
+
+def _growth(results: Results) -> Iterator[Sequence[str]]:
+    yield "row", "rows", "time", "memory"
+    for name, (small, large) in results["growth"].items():
+        cells = [name, f"{small['rows']:,} to {large['rows']:,}"]
+        times, memories = (seconds(small), seconds(large)), (small.get("memory"), large.get("memory"))
+        for (a, b), spell, limit in ((times, _time, GROWTH_TIME), (memories, _bytes, GROWTH_MEMORY)):
+            if a and b:
+                cells.append(f"{spell(a)} to {spell(b)}: {b / a:.1f}x{_verdict(results, b / a, limit)}")
+            else:
+                cells.append(large.get("failure") or small.get("failure", ""))
+        yield cells
+
+
+def _compile(results: Results) -> Iterator[Sequence[str]]:
+    yield "row", "empty cache", "warm cache"
+    for name, runs in results["compile"].items():
+        yield [name, *(run.get("failure") or _time(max(0, run["first"] - run["second"])) for run in runs)]

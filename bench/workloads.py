@@ -1,0 +1,84 @@
+"""The rows of the benchmark: a job, its data, its peers and its target."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from scipy.special import chdtr, chdtri
+
+from .data import Blobs, Mixture
+
+ITERATIONS = 20
+MIN_SAMPLES = 10
+_FEWEST_ROWS = 64
+_ROWS_PER_CENTER = 8
+
+
+class Row(NamedTuple):
+    name: str
+    job: str  # kmeans, seeding, dbscan or silhouette
+    data: Mixture | Blobs
+    peers: tuple[str, ...]
+    ratio: float | None = None  # target: the fastest peer's time over ours
+    seconds: float | None = None  # target: our time
+    share: float | None = None  # target: our share of the hardware limit
+    eps: float = 0.0
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.name.startswith("gpu-")
+
+    @property
+    def ours(self) -> tuple[str, ...]:
+        """Our contestants. The first is the one that the target is for."""
+        return ("gpuclust-cuda", "gpuclust", "gpuclust-portable") if self.on_gpu else ("gpuclust",)
+
+    def scaled(self, scale: float) -> Row:
+        """This row with `scale` times the rows, and an `eps` that leaves a row about as many neighbours."""
+        if scale == 1:
+            return self
+        n, eps = max(_FEWEST_ROWS, round(self.data.n * scale)), self.eps
+        if eps:
+            # Half the squared distance between two rows of one blob is chi-squared.
+            near = chdtr(self.data.d, eps**2 / 2)
+            eps = math.sqrt(2 * chdtri(self.data.d, 1 - min(near * self.data.n / n, max(near, 0.5))))
+        return self._replace(data=self.data._replace(n=n, k=min(self.data.k, n // _ROWS_PER_CENTER)), eps=eps)
+
+    def describe(self) -> str:
+        return f"{self.data}, eps {self.eps:.3g}" if self.eps else str(self.data)
+
+
+_KMEANS = ("scikit-learn", "intelex", "faiss")
+# intelex's DBSCAN visits all pairs, which takes minutes at these sizes, and `dbscan` stops at 20 features.
+_NARROW, _WIDE = ("scikit-learn", "dbscan"), ("scikit-learn", "intelex")
+_GPU_KMEANS = ("flashlib", "flashlib-bf16", "flash-kmeans", "cuml")
+
+ROWS = {
+    row.name: row
+    for row in [
+        Row("kmeans-2", "kmeans", Mixture(10**6, 2, 16), _KMEANS, ratio=4),
+        Row("kmeans-32", "kmeans", Mixture(10**6, 32, 64), _KMEANS, ratio=1.7),
+        Row("kmeans-128", "kmeans", Mixture(200_000, 128, 1024), _KMEANS, ratio=1.7),
+        Row("kmeans-768", "kmeans", Mixture(50_000, 768, 256), _KMEANS, ratio=1.4),
+        Row("seeding-128", "seeding", Mixture(200_000, 128, 1024), ("scikit-learn", "intelex"), ratio=1),
+        Row("dbscan-2", "dbscan", Blobs(10**6, 2), _NARROW, ratio=2.5, eps=0.066),
+        Row("dbscan-3", "dbscan", Blobs(10**6, 3), _NARROW, ratio=2, eps=0.225),
+        Row("dbscan-dense", "dbscan", Blobs(200_000, 2), _NARROW, ratio=1.5, eps=1.7),
+        Row("dbscan-64", "dbscan", Blobs(50_000, 64), _WIDE, ratio=1.5, eps=9.32),
+        Row("silhouette-32", "silhouette", Blobs(30_000, 32, 16, 0, 4), ("scikit-learn",), ratio=5),
+        Row("gpu-kmeans-128", "kmeans", Mixture(10**7, 128, 1024), _GPU_KMEANS, ratio=1),
+        Row("gpu-kmeans-768", "kmeans", Mixture(10**6, 768, 4096), _GPU_KMEANS, ratio=1),
+        Row("gpu-kmeans-32", "kmeans", Mixture(10**7, 32, 16), _GPU_KMEANS, ratio=2, share=0.5),
+        Row("gpu-kmeans-2", "kmeans", Mixture(10**8, 2, 16), _GPU_KMEANS, ratio=2, share=0.5),
+        Row("gpu-dbscan-2", "dbscan", Blobs(10**7, 2), ("flashlib", "cuml"), seconds=0.05, eps=0.02),
+        Row("gpu-dbscan-16", "dbscan", Blobs(10**6, 16), ("flashlib", "cuml"), ratio=1, eps=2.82),  # 50 neighbours
+        Row("gpu-silhouette-32", "silhouette", Blobs(10**6, 32, 16, 0, 4), ("torch-cdist", "cuml"), seconds=3),
+    ]
+}
+
+# Growth: between these two scales, time and memory may grow by these factors.
+GROWTH_ROWS, GROWTH_SCALES = ("kmeans-2", "kmeans-32", "dbscan-2", "dbscan-3"), (0.3, 3.0)
+GROWTH_TIME, GROWTH_MEMORY = 15, 11
+# Compile time, at a scale that takes the tuned kernels and little else.
+COMPILE_ROWS, COMPILE_SCALE = ("kmeans-2", "kmeans-128", "seeding-128", "dbscan-2", "dbscan-64", "silhouette-32"), 0.1
