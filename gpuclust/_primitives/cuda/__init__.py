@@ -4,11 +4,10 @@ from ..portable import (
     Centers,
     Partition,
     Potential,
-    extent,
-    group_sum,
 )
 from .distances import distance_sums, paired, pairwise
 from .nearest import nearest
+from .sums import extent, group_sum
 from .tiles import neighborhoods
 
 __all__ = [
