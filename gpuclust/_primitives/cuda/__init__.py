@@ -1,12 +1,9 @@
 """Overrides of the portable primitives."""
 
-from ..portable import (
-    Centers,
-    Partition,
-    Potential,
-)
 from .distances import distance_sums, paired, pairwise
+from .lloyd import Centers, Partition
 from .nearest import nearest
+from .seeding import Potential
 from .sums import extent, group_sum
 from .tiles import neighborhoods
 
