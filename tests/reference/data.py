@@ -14,6 +14,8 @@ METRICS = [
     "hamming",
     "jaccard",
 ]
+# Two 5 x 5 grids of step 1, 20 apart, in map coordinates.
+FAR_GRIDS = np.array([(612000.0 + gap + x, 5340000 + y) for gap in (0, 20) for x in range(5) for y in range(5)])
 
 
 def awkward(kind, n, d, dtype=np.float64, seed=0):
@@ -51,3 +53,9 @@ def radius_for(table, metric="euclidean", neighbors=6):
     nearest = np.sort(table, axis=1)[:, min(neighbors, table.shape[1] - 1)]
     radius = np.sort(nearest)[len(table) // 2] or np.min(table, where=table > 0, initial=1.0)
     return float(radius) * (1 + 1e-9 * (metric in ("minkowski", "haversine")))
+
+
+def partition(labels):
+    """The groups of row numbers, so that labels compare up to renumbering."""
+    labels = np.asarray(labels)
+    return sorted(np.flatnonzero(labels == label).tolist() for label in np.unique(labels))

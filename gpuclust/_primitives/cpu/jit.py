@@ -30,7 +30,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any], **options: Any) -> Any:
     """A function that kernels call."""
-    return numba.njit(**_OPTIONS | options | {"no_cpython_wrapper": True})(function)
+    options.update(_OPTIONS, no_cpython_wrapper=True)
+    return numba.njit(**options)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:

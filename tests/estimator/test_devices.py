@@ -1,0 +1,77 @@
+"""Where a job runs."""
+
+import numpy as np
+import pytest
+
+from gpuclust import DBSCAN, KMeans, _device
+from gpuclust._device import Gpu, Survey
+from tests.processes import python
+
+HOUR = 1e15  # steps
+
+
+@pytest.fixture
+def one_gpu(monkeypatch):
+    monkeypatch.setattr(_device, "survey", lambda: Survey((Gpu(0, "test", 90, 2**30),), ""))
+    monkeypatch.setattr(_device, "_current", lambda: 0)
+    monkeypatch.setattr(_device, "_free_memory", lambda gpu: 2**30)
+
+
+@pytest.mark.parametrize(
+    ("device", "held_on", "size", "steps", "expected"),
+    [
+        ("auto", None, 1e4, 1e6, None),  # too short to repay the start
+        ("auto", None, 1e8, 1e8, None),  # or the transfer
+        ("auto", None, 1e8, HOUR, 0),
+        ("auto", None, 1e9, HOUR, None),  # does not fit
+        ("auto", 0, 8, 1, 0),
+        ("cpu", 0, 1e8, HOUR, None),
+        ("cuda", None, 8, 1, 0),
+        ("cuda:0", None, 8, 1, 0),
+    ],
+)
+def test_the_choice(one_gpu, device, held_on, size, steps, expected):
+    assert _device.choose(device, held_on, 1000, size, steps) == expected
+
+
+def test_a_gpu_that_is_not_there(one_gpu):
+    with pytest.raises(ValueError, match=r"no usable GPU cuda:3; choose from \['cuda:0'\]"):
+        KMeans(1, device="cuda:3").fit([[0]])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", [KMeans, DBSCAN])
+def test_device_records_where_the_fit_ran(kind):
+    X = np.arange(20.0)[:, None]
+    assert [kind(device=name).fit(X).device_ for name in ("auto", "cpu", "cuda")] == ["cpu", "cpu", "cuda:0"]
+
+
+def test_without_cupy_auto_takes_the_cpu_and_cuda_says_what_to_install():
+    printed = python("""
+        import sys
+        sys.modules["cupy"] = None
+        from gpuclust import KMeans, _device
+        print(_device.choose("auto", None, 1000, 1e6, 1e15))
+        try:
+            KMeans(1, device="cuda").fit([[0]])
+        except RuntimeError as error:
+            print(error)
+    """)
+    assert printed.startswith("None\n")
+    assert "CuPy is not installed; install gpuclust with its cuda13 extra" in printed
+
+
+def test_import_and_small_fits_load_no_compiler():
+    printed = python("""
+        import sys
+        import numpy as np
+        import gpuclust
+        from gpuclust.metrics import silhouette_score
+        for d in 2, 100:
+            X = np.random.default_rng(0).normal(size=(1000, d))
+            labels = gpuclust.KMeans(8, random_state=0).fit(X).predict(X)
+            silhouette_score(X, labels)
+            gpuclust.DBSCAN(d**0.5).fit(X).predict(X)
+        print(sorted({"cupy", "numba", "dask", "matplotlib", "duckdb"} & set(sys.modules)))
+    """)
+    assert printed == "[]\n"

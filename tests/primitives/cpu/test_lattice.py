@@ -1,0 +1,79 @@
+"""The int16 filter, on rows whose rounding errors all point the worst way. A tighter bound must give wrong answers."""
+
+import numpy as np
+import pytest
+
+from gpuclust._primitives import EUCLIDEAN
+from gpuclust._primitives.cpu import lattice, seeding, tiles
+from gpuclust._primitives.cpu.nearest import Assigner
+from gpuclust._primitives.cpu.scratch import frozen
+from tests.reference import data, naive
+
+HALF = 0.5 - 2.0**-20  # rounds to 0, and 1 - HALF rounds to 1
+sizes = pytest.mark.parametrize(("d", "gap"), [(8, 9), (9, 8000), (64, 3000), (769, 20)])
+bounds = pytest.mark.parametrize("share", [1, 0.8], ids=["the bound", "too tight"])
+
+
+def whole_numbers(d, share):
+    """The frame whose lattice is the integers."""
+    return lattice.Frame(np.zeros(d), 1.0, lattice.slack(d) * share)
+
+
+def diagonal(d, *values):
+    return frozen(np.array(values)[:, None] * np.ones(d))
+
+
+@sizes
+@bounds
+def test_the_nearest_centre_seems_two_slacks_farther(d, gap, share):
+    X, Y = diagonal(d, HALF), diagonal(d, -gap - HALF, gap + 2 - HALF).copy()
+    Y[1, 0] -= 0.01
+    assert naive.distances(X, Y).argmin() == 1
+    assigner = Assigner(X, whole_numbers(d, share), record_moves=False)
+    assigner.assign(Y)
+    assert (assigner.labels[0] == 1) == (share == 1)
+
+
+@sizes
+@bounds
+@pytest.mark.parametrize("near", [True, False])
+def test_a_pair_at_the_radius_seems_a_slack_off(monkeypatch, d, gap, share, near):
+    monkeypatch.setattr(tiles, "frame_for", lambda _: whole_numbers(d, share))
+    X = diagonal(d, HALF, gap - HALF) if near else diagonal(d, -HALF, gap + HALF)
+    distance = naive.distances(X, X)[0, 1]
+    counts = tiles.Tiles(X, EUCLIDEAN, distance if near else np.nextafter(distance, 0)).sum(None, None)
+    assert (counts.tolist() == [1 + near] * 2) == (share == 1)
+
+
+@sizes
+@bounds
+def test_a_closer_seed_seems_a_slack_farther(monkeypatch, d, gap, share):
+    monkeypatch.setattr(seeding, "frame_for", lambda _: whole_numbers(d, share))
+    X = diagonal(d, HALF, 3 * HALF - gap - 2.0**-20, gap - HALF)
+    potential = seeding.Potential(X, None)
+    for row in 1, 2:
+        potential.add_best(np.array([row]))
+    assert (potential.distances[0] == naive.distances(X, X, "sqeuclidean")[0, 2]) == (share == 1)
+
+
+@pytest.mark.parametrize("d", [1, 2, 7, 300])
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_lattice_distances_bound_the_real_ones(kind, d):
+    X = frozen(data.awkward(kind, 200, d))
+    frame = lattice.frame_for(X[:20])  # so that some rows lie outside the ball
+    points = lattice.as_columns(X, frame)
+    rounded, inside = points.words.view(np.int16)[: len(X)].astype(float), points.outside[: len(X)] == 0
+    error = naive.distances(rounded, rounded) - naive.distances(X, X) * frame.factor
+    assert error.max() <= frame.slack
+    assert error[inside][:, inside].min() >= -frame.slack
+    np.testing.assert_array_equal(points.halves[: len(X)], (rounded**2).sum(axis=1) // 2)
+
+
+@pytest.mark.parametrize("d", [1, 3, 2000])
+def test_opposite_points_on_the_ball_do_not_overflow(d):
+    reach = lattice.RADIUS / d**0.5
+    X = diagonal(d, reach * 0.99999, -reach * 0.99999, 1e9, -1e9, 1)
+    assigner = Assigner(X, whole_numbers(d, 1), record_moves=False)
+    for Y in X[:2], X[2:4], X[::-1], X[1:2]:
+        assigner.assign(Y)
+        np.testing.assert_array_equal(assigner.labels, naive.distances(X, Y).argmin(axis=1))

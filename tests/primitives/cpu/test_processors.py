@@ -1,0 +1,41 @@
+"""The kernels take their vector width and instructions from the processor, so compile them for narrower ones."""
+
+import platform
+
+import pytest
+
+from gpuclust._primitives.cpu.vectors import FEATURES
+from tests.processes import python
+
+CHECK = """
+    import numpy as np
+    from gpuclust import DBSCAN, KMeans, _primitives
+    from gpuclust._primitives.cpu.vectors import LANES
+    from gpuclust.metrics import silhouette_samples
+    from tests.reference import data
+
+    for kind in data.KINDS:
+        for d in 5, 37:
+            X, found = data.awkward(kind, 301, d), []
+            for backend in "portable", "tuned":
+                with _primitives.force(backend):
+                    model = KMeans(11, max_iter=4, random_state=0, device="cpu").fit(X)
+                    labels = DBSCAN((model.inertia_ / len(X)) ** 0.5 or 1, device="cpu").fit_predict(X)
+                    found.append((model.cluster_centers_, labels, silhouette_samples(X, model.labels_, device="cpu")))
+            for oracle, tuned, tolerance in zip(*found, (0, 0, 1e-12)):
+                np.testing.assert_allclose(tuned, oracle, rtol=0, atol=tolerance)
+    print(LANES)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "features", "lanes"),
+    [
+        pytest.param("haswell", "+avx,+avx2,+fma", 16, id="AVX2"),
+        pytest.param("generic", "", 8, id="128 bits, as on Arm"),
+    ],
+)
+def test_narrower_vectors(name, features, lanes):
+    if features and "+avx2" not in FEATURES:
+        pytest.skip(f"this {platform.machine()} processor has no AVX2")
+    assert int(python(CHECK, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features)) == lanes
