@@ -13,8 +13,15 @@ from .parse import Instruction, split_operands
 HALVES = ("f16", "bf16", "f16x2", "bf16x2")
 C_TYPES = {
     **{f"{kind}{n}": f"{'s' if kind == 's' else 'u'}{n}" for kind in "sub" for n in (8, 16, 32, 64)},
-    "f16": "u16", "bf16": "u16", "f16x2": "u32", "bf16x2": "u32", "tf32": "u32",
-    "f32": "f32", "f64": "f64", "pred": "bool", "b128": "u128",
+    "f16": "u16",
+    "bf16": "u16",
+    "f16x2": "u32",
+    "bf16x2": "u32",
+    "tf32": "u32",
+    "f32": "f32",
+    "f64": "f64",
+    "pred": "bool",
+    "b128": "u128",
 }
 _SPECIAL = {
     **{
