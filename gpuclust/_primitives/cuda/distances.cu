@@ -31,21 +31,24 @@ __device__ __forceinline__ double finish(double total, int d) {
 
 template <int KIND>
 __device__ __forceinline__ float finish(float total, int) {
-  if constexpr (KIND == EUCLIDEAN) asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(total));  // within 2^-23, in one step
-  return KIND == COSINE ? total / 2 : total;
+  static_assert(KIND == EUCLIDEAN);
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(total));  // within 2^-23, in one step
+  return total;
 }
 
 // Y is sorted by group: `groups` has each row's, and group g ends at `ends[g]`. A block sums over `span` columns,
 // and writes its part of group g to column g + blockIdx.y of `parts`, which no other block shares.
 template <typename Real, typename T, int KIND, int ROWS, bool COMPENSATED>
-__global__ void __launch_bounds__(256, COMPENSATED ? 1 : 2)
+__global__ void __launch_bounds__(256, 2)
     sum_distances(const T *X, int n, const T *Y, int m, int d, double p, const int *__restrict__ groups,
                   const int *__restrict__ ends, int span, double *__restrict__ parts, int n_parts) {
   using Loop = TileLoop<Real, T, T, KIND, ROWS, COMPENSATED>;
   static_assert(Loop::ACROSS == 4);
   const int first_row = blockIdx.x * ROWS, from = blockIdx.y * span, end = from + min(span, m - from);
   Loop loop({X, nullptr, n}, {Y, nullptr, m}, first_row, from, end, d, p);
-  double sums[Loop::DOWN] = {};
+  __shared__ double running[Loop::DOWN][Loop::THREADS];  // each thread's own: in registers they would spill
+#pragma unroll
+  for (int i = 0; i < Loop::DOWN; i++) running[i][threadIdx.x] = 0;
   int group = groups[from], group_start = from, group_end = min(ends[group], end);
   for (int first = from; first < end; first += Loop::COLUMNS) {
     Real values[Loop::DOWN][Loop::ACROSS];
@@ -63,16 +66,17 @@ __global__ void __launch_bounds__(256, COMPENSATED ? 1 : 2)
 #pragma unroll
       for (int i = 0; i < Loop::DOWN; i++) {
         const auto term = [&](int j) { return member[j] ? values[i][j] : Real(0); };
-        sums[i] += (term(0) + term(1)) + (term(2) + term(3));
+        running[i][threadIdx.x] += (term(0) + term(1)) + (term(2) + term(3));
       }
       if (group_end > first + Loop::COLUMNS) break;
-#pragma unroll
+#pragma unroll 2
       for (int i = 0; i < Loop::DOWN; i++) {
+        double sum = running[i][threadIdx.x];
 #pragma unroll
-        for (int step = Loop::LANES / 2; step; step /= 2) sums[i] += __shfl_xor_sync(ALL_LANES, sums[i], step);
+        for (int step = Loop::LANES / 2; step; step /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, step);
         const i64 row = first_row + Loop::row(i);
-        if (threadIdx.x % Loop::LANES == 0 && row < n) parts[row * n_parts + group + blockIdx.y] = sums[i];
-        sums[i] = 0;
+        if (threadIdx.x % Loop::LANES == 0 && row < n) parts[row * n_parts + group + blockIdx.y] = sum;
+        running[i][threadIdx.x] = 0;
       }
       group_start = group_end;
       if (group_start < end) group_end = min(ends[++group], end);

@@ -17,7 +17,7 @@ from .loops import DOUBLE, SINGLE, lanes_for, loop_for, wait
 from .sums import extent
 
 _MAX_SPAN = 1 << 15  # columns that one thread's running sum covers, which bounds its rounding
-_PLAIN_SUM_FEATURES = 32  # with more, float32 totals are compensated
+_PLAIN_SUM_FEATURES = 16  # with more, float32 totals are compensated, which keeps sums within 1e-6
 _PAIRED_ROWS, _PAIRED_DEPTH = 128, 16  # as in distances.cu
 
 
@@ -44,7 +44,7 @@ def paired(X: Array, Y: Array, index: Array) -> Array:
 
 def _single_scale(X: Array, Y: Array, metric: Metric) -> float | None:
     """A power of two under which no float32 gap or total overflows or underflows, or None to work in float64."""
-    if X.dtype != SINGLE or metric.kind > Kind.CHEBYSHEV:
+    if X.dtype != SINGLE or metric.kind != Kind.EUCLIDEAN:  # only a root halves the error enough
         return None
     extents = [extent(rows) for rows in ((X,) if X is Y else (X, Y))]
     smallest, largest = min(e.smallest for e in extents), max(e.largest for e in extents)
@@ -57,13 +57,12 @@ def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: i
     if n == 0:
         return
     scale, order = _single_scale(X, Y, metric), cupy.argsort(groups)  # stable, so the sums' order is fixed
-    Y, groups, unit = Y[order], groups[order], 1.0
+    Y, groups, unit = Y[order], groups[order], 1 / scale if scale else 1.0
     ends = cupy.searchsorted(groups, cupy.arange(n_groups, dtype=np.int32), side="right").astype(np.int32)
     if scale:
         Y *= np.float32(scale)
-        unit = scale ** (-2 if metric.kind in (Kind.SQEUCLIDEAN, Kind.COSINE) else -1)
     loop = loop_for(SINGLE if scale else DOUBLE)
-    compensated = bool(scale) and d > _PLAIN_SUM_FEATURES and metric.kind != Kind.CHEBYSHEV
+    compensated = bool(scale) and d > _PLAIN_SUM_FEATURES
     run = kernel("distances.cu", "sum_distances", loop.dtype, X.dtype, metric.kind, loop.rows, compensated)
     join = kernel("distances.cu", "join_parts")
 

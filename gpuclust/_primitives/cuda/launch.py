@@ -39,7 +39,7 @@ _DTYPES = {
 }
 _C_TYPES = {dtype: name for name, dtype in _DTYPES.items()}
 
-# Every instance launched in this process, as (file, name expression). The tests compile each for every GPU.
+# Every instance launched in this process, as (file, name expression). The tests look for kernels left out.
 launched: set[tuple[str, str]] = set()
 
 
@@ -141,9 +141,11 @@ class Kernel:
             if not isinstance(value, int | float | np.generic) or (
                 parameter.dtype.kind != "f" and isinstance(value, float | np.floating)
             ):
-                raise TypeError(f"{where} must be a {parameter.dtype} scalar, not {type(value).__name__}")
-            # From a Python int, NumPy refuses a value that does not fit.
-            return parameter.dtype.type(value.item() if isinstance(value, np.generic) else value)
+                raise TypeError(f"{where} must be a scalar of {parameter.dtype}, not {type(value).__name__}")
+            try:  # from a Python int, NumPy refuses a value that does not fit
+                return parameter.dtype.type(value.item() if isinstance(value, np.generic) else value)
+            except OverflowError:
+                raise ValueError(f"{where} is {value}, which does not fit in {parameter.dtype}") from None
         if value is None and parameter.optional:
             return np.uint64(0)
         if not isinstance(value, cupy.ndarray) or value.dtype != parameter.dtype:

@@ -16,7 +16,7 @@ HALF, SINGLE, DOUBLE = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.f
 # each of its CANDIDATES before a fit; no answer but the last bits of `distance_sums` depends on it. float16 serves
 # k-means and DBSCAN from 12 features, float32 those with fewer and float32 silhouettes, and float64 the rest.
 TILE_ROWS = {"float16": 128, "float32": 128, "float64": 64}
-CANDIDATES = {"float16": (64, 128, 256), "float32": (64, 128), "float64": (32, 64, 96)}  # 256 needs 102 KB shared
+CANDIDATES = {"float16": (64, 128, 256), "float32": (64, 128), "float64": (32, 64)}  # 256 needs 102 KB shared
 
 WAVES = 32  # blocks per multiprocessor that a launch aims for, so that its tail is short
 LAUNCH_CYCLES = 4e8  # about a quarter of a second: Ctrl-C is seen between launches

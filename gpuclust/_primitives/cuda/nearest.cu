@@ -16,6 +16,14 @@ __device__ __forceinline__ float higher(float a, float b) {
   return a;
 }
 
+// The score with `place` in the bits of MASK. Written in C++, this takes two instructions.
+template <int MASK>
+__device__ __forceinline__ float pack(float score, int place) {
+  int bits;
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(bits) : "r"(__float_as_int(score)), "r"(~MASK), "r"(place));
+  return __int_as_float(bits);
+}
+
 // The two lowest scores seen, and where the lowest was.
 struct Leaders {
   float best, second;
@@ -66,13 +74,13 @@ __global__ void __launch_bounds__((LoopFor<F, SQEUCLIDEAN, ROWS>::Loop::THREADS)
   sweep_scores(loop, center_sizes, [&](int first, const float(&scores)[Loop::DOWN][Loop::ACROSS]) {
 #pragma unroll
     for (int i = 0; i < Loop::DOWN; i++) {
-      const auto packed = [&](int j) { return __int_as_float(__float_as_int(scores[i][j]) & ~INDEX_MASK | j); };
       Leaders &mine = leaders[i];
       const float before = mine.best;
 #pragma unroll
       for (int j = 0; j < Loop::ACROSS; j++) {
-        mine.second = lower(mine.second, higher(mine.best, packed(j)));
-        mine.best = lower(mine.best, packed(j));
+        const float packed = pack<INDEX_MASK>(scores[i][j], j);
+        mine.second = lower(mine.second, higher(mine.best, packed));
+        mine.best = lower(mine.best, packed);
       }
       if (__float_as_int(mine.best) != __float_as_int(before)) mine.index = first;
     }

@@ -6,10 +6,11 @@ import cupy
 import numpy as np
 
 from ..._arrays import Array, blocks
+from ..._progress import track
 from ..portable.metric import Kind
 from .launch import blocks_for, kernel, multiprocessors
-from .loops import DOUBLE, HALF, SINGLE, WAVES, loop_for
-from .rounding import empty_rounded, round_into, rounded, score_error
+from .loops import DOUBLE, HALF, SINGLE, WAVES, loop_for, wait
+from .rounding import Frame, empty_rounded, frame_for, round_into, rounded, score_error
 from .tensor import suits_tensor_cores
 
 _CANDIDATES = 8  # as in nearest.cu
@@ -20,13 +21,13 @@ _MIN_CAPACITY = 1 << 12
 class Assigner:
     """Labels the rows of X against `k` centres, again and again. It holds X rounded, and all scratch space."""
 
-    def __init__(self, X: Array, k: int) -> None:
+    def __init__(self, X: Array, k: int, frame: Frame | None = None) -> None:
         self.X, self.k = X, k
         n, d = X.shape
         if n == 0:
             return
         self.loop = loop_for(HALF if suits_tensor_cores(d) else SINGLE)
-        self.rows = rounded(X, self.loop.dtype)
+        self.rows = rounded(X, self.loop.dtype, frame or frame_for(X))
         self.centers = empty_rounded(k, d, self.loop.dtype, self.rows.frame)
         self.capacity = min(n, max(_MIN_CAPACITY, n // _CLOSE_SHARE))
         self.counts, self.lost = cupy.empty(4, np.int32), cupy.empty(n, np.int32)
@@ -74,7 +75,9 @@ def _striding(most: int, per_block: int) -> int:
 
 def nearest(X: Array, Y: Array) -> Array:
     (n, d), k = X.shape, Y.shape[0]
-    index = cupy.empty(n, np.int32)
-    for rows in blocks(n, loop_for(SINGLE).rows_per_launch(Kind.SQEUCLIDEAN, d, k)):
-        Assigner(X[rows], k).assign(Y, index[rows])  # each waits for the one before, as it samples its rows
+    index, frame = cupy.empty(n, np.int32), frame_for(X) if n else None
+    # Blocks are sized for rows that all defeat the filter.
+    for rows in track(blocks(n, loop_for(DOUBLE).rows_per_launch(Kind.SQEUCLIDEAN, d, k))):
+        wait()
+        Assigner(X[rows], k, frame).assign(Y, index[rows])
     return index

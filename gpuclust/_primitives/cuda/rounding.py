@@ -63,9 +63,9 @@ def round_into(out: Rounded, X: Array, largest: Array | None = None) -> Rounded:
     return out
 
 
-def rounded(X: Array, dtype: np.dtype[Any]) -> Rounded:
+def rounded(X: Array, dtype: np.dtype[Any], frame: Frame) -> Rounded:
     """X, which has a row or more, for the filter on `dtype`."""
-    (n, d), frame = X.shape, frame_for(X)
+    n, d = X.shape
     if X.dtype == dtype and 2.0**-20 < frame.scale < 2.0**20:
         # Differences need no centring, so float32 rows of ordinary size serve as they are, with no copy.
         itself = round_into(Rounded(X, cupy.empty((n, 2), SINGLE), Frame(cupy.zeros(d), 1.0)), X)

@@ -1,4 +1,4 @@
-"""The filter for a radius: two limits a row, whose sums sort pairs into outside, inside and close calls."""
+"""The filter for a radius: a limit and a band for each row, which sort pairs into outside, inside and close calls."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from ..._arrays import Array, namespace
 from ..portable.metric import Kind
+from .launch import blocks_for
 from .loops import HALF, SINGLE
-from .rounding import FAR, FLOOR, rounded, score_error
+from .rounding import FAR, FLOOR, frame_for, rounded, score_error
 from .tensor import suits_tensor_cores
 
 _MAX_DOUBT = 0.1  # of the radius, for most rows: beyond it, close calls would cost more than a finer loop
@@ -22,11 +23,17 @@ _SAMPLE = 512
 
 class Sieve(NamedTuple):
     values: Array  # the rounded rows
-    limits: Array  # float32 (n, 2): outer and inner, as in tiles.cu
+    limits: Array  # float32 (n, 2): the outer limit and the band, as in tiles.cu
+
+    def listed(self, ids: Array, tile: int) -> Array:
+        """The limits of these rows, padded to whole tiles."""
+        limits = cupy.full((blocks_for(ids.size, tile) * tile, 2), -math.inf, SINGLE)
+        self.limits.take(ids, axis=0, out=limits[: ids.size])
+        return limits
 
 
 def limits_for(sizes: Array, dtype: np.dtype[Any], kind: Kind, d: int, reach: float) -> Array:
-    """Each row's limits, in float64. `reach` is the scaled radius, as a length. docs/exactness.md derives them."""
+    """Each row's outer limit and band. `reach` is the scaled radius, as a length. docs/exactness.md derives them."""
     xp, error = namespace(sizes), score_error(dtype, d)
     square, slack = (xp.astype(sizes[:, column], xp.float64) for column in (0, 1))
     far, near = reach * (1 + _MARGIN) + FLOOR, max(0.0, reach * (1 - _MARGIN) - FLOOR)
@@ -39,8 +46,9 @@ def limits_for(sizes: Array, dtype: np.dtype[Any], kind: Kind, d: int, reach: fl
         outer, inner = outer - square * (1 - error), inner - square * (1 + error)
     else:
         outer, inner = outer * (1 + error), inner * (1 - error)
-    outer, inner = outer + xp.abs(outer) * _MARGIN, inner - xp.abs(inner) * _MARGIN
-    return xp.stack([xp.where(square < FAR, outer, FAR), xp.where(square < FAR, inner, -FAR)], axis=1)
+    outer = xp.astype(xp.where(square < FAR, outer + xp.abs(outer) * _MARGIN, FAR), xp.float32)
+    band = (outer - xp.where(square < FAR, inner - xp.abs(inner) * _MARGIN, -FAR)) * (1 + _MARGIN)
+    return xp.stack([outer, xp.astype(band, xp.float32)], axis=1)
 
 
 def sieve_for(X: Array, kind: Kind, radius: float) -> Sieve | None:
@@ -48,12 +56,12 @@ def sieve_for(X: Array, kind: Kind, radius: float) -> Sieve | None:
     n, d = X.shape
     if kind not in (Kind.SQEUCLIDEAN, Kind.MANHATTAN, Kind.CHEBYSHEV) or score_error(SINGLE, d) > 2.0**-6:
         return None
-    squares = kind == Kind.SQEUCLIDEAN
+    squares, frame = kind == Kind.SQEUCLIDEAN, frame_for(X)
     for dtype in (HALF, SINGLE) if squares and suits_tensor_cores(d) else (SINGLE,):
-        rows = rounded(X, dtype)
+        rows = rounded(X, dtype, frame)
         reach = min((math.sqrt(radius) if squares else radius) * rows.frame.scale, _MAX_RADIUS)
-        outer, inner = limits_for(rows.sizes[:: -(-n // _SAMPLE)].get(), dtype, kind, d, reach).T
+        bands = limits_for(rows.sizes[:: blocks_for(n, _SAMPLE)].get(), dtype, kind, d, reach)[:, 1]
         # A pair's band of doubt is twice a row's, and a square's is twice as wide again.
-        if np.mean(outer - inner <= _MAX_DOUBT * (reach * reach if squares else reach / 2)) >= 0.95:
-            return Sieve(rows.values, cupy.ascontiguousarray(limits_for(rows.sizes, dtype, kind, d, reach), SINGLE))
+        if np.mean(bands.astype(np.float64) <= _MAX_DOUBT * (reach * reach if squares else reach / 2)) >= 0.95:
+            return Sieve(rows.values, limits_for(rows.sizes, dtype, kind, d, reach))
     return None

@@ -96,7 +96,8 @@ struct TensorLoop {
       for (int n = 0; n < 8; n++)
 #pragma unroll
         for (int m = 0; m < 4; m++)
-          asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+          asm volatile(
+              "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
               "{%0, %1, %2, %3};"
               : "+f"(totals[2 * m][2 * n]), "+f"(totals[2 * m][2 * n + 1]), "+f"(totals[2 * m + 1][2 * n]),
                 "+f"(totals[2 * m + 1][2 * n + 1])

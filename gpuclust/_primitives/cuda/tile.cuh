@@ -90,15 +90,19 @@ struct TileLoop {
       if (last) first_column += COLUMNS, rows_staged = rows_stay;
       if (first_column < end_column) fetch(first_column, last ? 0 : feature + DEPTH, !rows_staged);
       accumulate(totals, a, b, min(DEPTH, d - feature));
-      if constexpr (COMPENSATED) {
+      if (COMPENSATED && !last) {
 #pragma unroll
         for (int n = 0; n < DOWN * ACROSS; n++) {  // what the sum loses starts the next stage's total
           Real &low = totals[n / ACROSS][n % ACROSS], &so_far = high[n / ACROSS][n % ACROSS];
           const Real sum = so_far + low;
-          low = last ? sum : (so_far - sum) + low;
+          low = (so_far - sum) + low;
           so_far = sum;
         }
       }
+    }
+    if constexpr (COMPENSATED) {
+#pragma unroll
+      for (int n = 0; n < DOWN * ACROSS; n++) totals[n / ACROSS][n % ACROSS] += high[n / ACROSS][n % ACROSS];
     }
   }
 

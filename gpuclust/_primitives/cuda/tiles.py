@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import IntEnum
+from time import perf_counter
 
 import cupy
 import numpy as np
@@ -15,10 +16,11 @@ from ..portable.metric import Kind, Metric, squared_radius
 from ..portable.radius import NONE, Neighborhoods
 from .grid import Grid
 from .launch import blocks_for, kernel
-from .loops import DOUBLE, loop_for
+from .loops import DOUBLE, loop_for, wait
 from .sieve import sieve_for
 
 MIN_STRIPES = 16  # a stripe meets itself in full, so this many waste at most 1/16 on top of the triangle
+STRIPE_SECONDS = 0.5  # Ctrl-C is seen between stripes
 _SAMPLE = 255
 
 
@@ -40,10 +42,7 @@ def _where(mask: Array) -> Array:
 
 
 class Tiles:
-    """Each method works in stripes of rows, and between stripes drops the rows whose answer is known.
-
-    Listing those rows waits for the device, so Ctrl-C is seen after each stripe.
-    """
+    """Each method works in stripes of rows, and between stripes drops the rows whose answer is known."""
 
     def __init__(self, X: Array, metric: Metric, radius: float) -> None:
         self.X, self.n, self.p = X, X.shape[0], metric.p
@@ -85,14 +84,19 @@ class Tiles:
         return cupy.where(members, roots, NONE)
 
     def _stripes(self, n: int, n_others: int) -> Iterator[slice]:
-        """They start at one tile and double, since in dense data the first few settle nearly every row."""
-        size = self.loop.rows
-        most = min(self.loop.rows_per_launch(self.kind, self.X.shape[1], n_others), n // MIN_STRIPES // size * size)
-        stripes, start = [], 0
-        while start < n:
-            stripes.append(slice(start, min(start + size, n)))
-            start, size = start + size, max(size, min(2 * size, most))
-        return track(stripes)
+        """They start at one tile and double, since in dense data the first few settle nearly every row.
+
+        Pairs within the radius cost far more than others, so the clock limits them too. No result depends on them.
+        """
+        tile, stop, size = self.loop.rows, 0, 1
+        most = min(self.loop.rows_per_launch(self.kind, self.X.shape[1], n_others), n // MIN_STRIPES) // tile
+        for start in track(range(0, n, tile)):
+            if start == stop:
+                stop, began = min(start + size * tile, n), perf_counter()
+                yield slice(start, stop)
+                wait()
+                affordable = int(size * STRIPE_SECONDS / max(perf_counter() - began, 1e-6))
+                size = max(1, min(2 * size, most, affordable))
 
     def _meet(
         self, rows: Array, stripe: slice, is_open: Array, operation: Operation, values: Array | None, out: Array
@@ -118,9 +122,13 @@ class Tiles:
         out: Array,
         mirror: int = 2**31 - 1,
     ) -> None:
-        X, loop, n, m = self.X, self.loop, rows.size, columns.size
-        filtered, limits = self.sieve or (X, None)
+        X, loop, sieve, n, m = self.X, self.loop, self.sieve, rows.size, columns.size
+        if n == 0:
+            return
+        filtered = sieve.values if sieve else X
+        down = rows, sieve and sieve.listed(rows, loop.rows), n
+        across = columns, sieve and sieve.listed(columns, loop.columns), m
         span, outputs = loop.span(n, m), (None, out) if operation == Operation.UNITE else (out, None)
-        run = kernel("tiles.cu", "reduce_neighbors", filtered.dtype, X.dtype, self.kind, loop.rows, limits is not None)
-        pairs = X, X.shape[1], self.p, self.radius, filtered, limits, rows, n, columns, m, span
+        run = kernel("tiles.cu", "reduce_neighbors", filtered.dtype, X.dtype, self.kind, loop.rows, bool(sieve))
+        pairs = X, X.shape[1], self.p, self.radius, filtered, *down, *across, span
         run(loop.grid(n, m, span), loop.threads, *pairs, operation, mirror, values, *outputs, shared=loop.shared)
