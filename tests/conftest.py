@@ -11,6 +11,7 @@ import pytest
 
 from gpuclust import _primitives as primitives
 from gpuclust._arrays import to_numpy
+from tests.launch_check import LaunchCheck
 
 BACKENDS = ["numpy", "strict", "cupy", "cpu", "cuda"]
 PUBLIC_DATA = Path(os.environ.get("GPUCLUST_DATA") or Path(__file__).parents[2] / "shared" / "data")
@@ -39,6 +40,8 @@ def pytest_report_header():
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: uses CuPy, on a real GPU or the simulator")
     config.addinivalue_line("markers", "simulated: reads the simulator's counters, so is skipped on a real GPU")
+    if HAS_CUPY:
+        config.pluginmanager.register(LaunchCheck(Path(__file__).parent))
 
 
 def pytest_runtest_setup(item):

@@ -1,0 +1,100 @@
+"""Writes each CUDA kernel's registers, shared memory and spills to docs/kernels.md. It needs NVRTC but no GPU.
+
+Run it as `python ci/kernel_report.py`. The tests compile the same instances for every supported GPU.
+"""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import cudasim
+from cupy_backends.cuda.libs import nvrtc
+
+from gpuclust._primitives.cuda import launch
+from gpuclust._primitives.cuda.loops import HALF, TILE_ROWS, loop_for
+
+PAGE = Path(__file__).parents[1] / "docs" / "kernels.md"
+ARCHITECTURES = (75, 80, 86, 90, 100, 120)
+FILES = sorted(path.name for path in launch.FOLDER.glob("*.cu"))
+
+_HALF, _SINGLE, _DOUBLE = (TILE_ROWS[name] for name in ("float16", "float32", "float64"))
+# The template arguments that large jobs use. A kernel that is left out takes float for each.
+ARGUMENTS = {
+    "dot_products": [f"{_HALF}"],
+    "find_extent": ["u32"],
+    "label_rows": ["float, 2", "float, 0"],
+    "list_candidates": [f"f16, {_HALF}", f"float, {_SINGLE}"],
+    "pairwise": [f"float, double, float, EUCLIDEAN, {_DOUBLE}"],
+    "reduce_neighbors": [
+        f"f16, float, SQEUCLIDEAN, {_HALF}, true",
+        f"float, float, SQEUCLIDEAN, {_SINGLE}, true",
+        f"double, double, SQEUCLIDEAN, {_DOUBLE}, false",
+    ],
+    "round_rows": ["float, f16"],
+    "scan_centers": [f"float, {_DOUBLE}"],
+    "score_candidates": ["float, 0"],
+    "search_centers": [f"f16, {_HALF}", f"float, {_SINGLE}"],
+    "sum_distances": [f"float, float, EUCLIDEAN, {_SINGLE}, true", f"double, double, EUCLIDEAN, {_DOUBLE}, false"],
+    "walk_cells": ["SQEUCLIDEAN"],
+}
+
+_ENTRY = re.compile(
+    r"Compiling entry function '(.+)' for .*\n.*\n.* (\d+) bytes spill stores.*\n"
+    r".*Used (\d+) registers(?:.* (\d+) bytes smem)?"
+)
+
+
+class Usage(NamedTuple):
+    registers: int
+    shared: int  # static, in bytes
+    spilled: int  # bytes stored
+
+
+def instances(file: str) -> list[str]:
+    """At least one name expression for each kernel of a file."""
+    names = []
+    for name, (template, _) in launch.declarations(file).items():
+        for arguments in ARGUMENTS.get(name, [", ".join(["float"] * len(template))]):
+            names.append(f"{name}<{arguments}>" if template else name)
+    return names
+
+
+def uses_tensor_cores(instance: str) -> bool:
+    return "<f16" in instance or instance.startswith("dot_products")
+
+
+def compile_file(file: str, arch: int) -> dict[str, Usage]:
+    """What each instance that sm_<arch> can be given uses there."""
+    names = [name for name in instances(file) if arch >= 80 or not uses_tensor_cores(name)]
+    report = cudasim.compile_for(launch.source(file), arch, launch.OPTIONS, names)
+    found = {
+        name: Usage(int(used), int(shared or 0), int(spill)) for name, spill, used, shared in _ENTRY.findall(report)
+    }
+    return {name: found[name] for name in names}
+
+
+def page() -> str:
+    lines = [
+        "# CUDA kernels",
+        "",
+        "What each kernel uses on sm_90 (H100), as NVRTC {}.{} reports it.".format(*nvrtc.getVersion()),
+        "These are compiler figures, not timings. `python ci/kernel_report.py` rewrites this page, and needs no GPU.",
+        "",
+        "A template is listed with the arguments that large jobs use. The tests compile these instances for",
+        f"{', '.join(f'sm_{arch}' for arch in ARCHITECTURES)}, and fail if one spills on sm_90.",
+        f"Shared memory is the static part. Tensor-core kernels (`<f16, ...>`) add {loop_for(HALF).shared:,} bytes",
+        "at launch, and kernels that keep sums or centres there add what the job needs.",
+        "",
+        "| file | kernel | registers | shared bytes | spilled bytes |",
+        "|---|---|--:|--:|--:|",
+    ]
+    for file in FILES:
+        for name, usage in compile_file(file, 90).items():
+            lines.append(f"| {file} | `{name}` | {usage.registers} | {usage.shared:,} | {usage.spilled} |")
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
