@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _device
 from .._arrays import to_cupy, to_numpy
+from ..io._table import MAX_CELLS, MAX_COLUMNS
 from . import _options as options
 from ._generate import blobs
 from ._races import Race, dbscan_race, kmeans_race, silhouette_race
@@ -53,6 +54,8 @@ def compare(
     if file is None:
         options.refuse_options(set(reading), "without a FILE")
         options.check_enough_rows(rows, k)
+        if features > MAX_COLUMNS or rows * features > MAX_CELLS:
+            raise click.UsageError(f"--features may be at most {MAX_COLUMNS:,}, and times --rows at most {MAX_CELLS:,}")
         X = blobs(rows, features, k, seed)
         say(f"Generated {counted(rows, 'row')} of {counted(features, 'feature')}, in float32.")
     else:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import csv
 import re
+import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from ._columns import Column, Columns
+from ._columns import Column, read_columns
 from ._table import Table, explained
 
 _LISTED = 20
+_FEWEST_SUMMED = 4
 
 
 class Features(NamedTuple):
@@ -30,35 +32,44 @@ def listing(names: Iterable[str]) -> str:
 
 def select_features(table: Table, wanted: str | None) -> Features:
     """The columns that `wanted` lists, separated by commas, or else the numeric ones."""
-    columns, names = Columns(table), table.names
-    numbers = range(len(names)) if wanted is None else _find(table, wanted)
+    names = table.names
+    with explained(f"cannot read {table.path}", "choose fewer --columns"):
+        columns = read_columns(table, range(len(names)) if wanted is None else _find(table, wanted))
     used: dict[int, np.ndarray] = {}
     left_out: dict[str, list[str]] = {}
-    for number in numbers:
-        # Labels from an earlier run are numbers, but not measurements.
-        is_label = wanted is None and re.fullmatch(r"cluster(_\d+)?", names[number].strip(), re.IGNORECASE)
-        with explained(f"cannot read column {names[number]!r} of {table.path}", "choose others with --columns"):
-            column = Column(None, "labels") if is_label else columns[number]
+    for number, column in columns.items():
+        if wanted is None and re.fullmatch(r"cluster(_\d+)?", names[number].strip(), re.IGNORECASE):
+            column = Column(None, "labels")  # those of an earlier run are numbers, but not measurements
         if wanted is None and column.unsuited:
             left_out.setdefault(column.unsuited, []).append(names[number])
         elif column.values is None:
             raise ValueError(
                 f"{table.path}: column {names[number]!r} {column.fault}; "
-                "write plain numbers such as 1234.5 there, or choose other columns with --columns"
+                "write plain numbers such as 1234.5 there, or choose other --columns (or --skip-rows, for a title)"
             )
         else:
             used[number] = column.values
     if not used:
         raise ValueError(
             f"{table.path} has no numeric column among {listing(names)}; "
-            "if those are not its columns, pass --delimiter or --skip-rows"
+            "if those are not its columns, check its quotes, or pass --delimiter or --skip-rows"
         )
     single = all(values.dtype == np.float32 for values in used.values())
     X = np.stack(list(used.values()), axis=1, dtype=np.float32 if single else np.float64)
     complete, chosen = ~np.isnan(X).any(axis=1), [names[number] for number in used]
     if not complete.any():
         raise ValueError(f"{table.path}: every row lacks a value in one of {listing(chosen)}; choose fewer --columns")
-    return Features(X if complete.all() else X[complete], complete, chosen, left_out)
+    X = X if complete.all() else X[complete]
+    if _ends_with_total(X):
+        warnings.warn("the last row is the sum of the others; if it is a total, delete it and run again", stacklevel=2)
+    return Features(X, complete, chosen, left_out)
+
+
+def _ends_with_total(X: np.ndarray) -> bool:
+    """Whether any column's last value is the sum of several others, and far larger than each."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_sum = np.isclose(X[:-1].sum(axis=0, dtype=np.float64), X[-1], rtol=1e-6, atol=0)
+    return len(X) > _FEWEST_SUMMED and any(abs(X[-1, j]) > 2 * np.abs(X[:-1, j]).max() for j in np.flatnonzero(is_sum))
 
 
 def _find(table: Table, wanted: str) -> list[int]:

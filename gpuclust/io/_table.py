@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,8 @@ import numpy as np
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Database
+
+MAX_COLUMNS, MAX_CELLS = 10_000, 10**9
 
 
 @dataclass
@@ -31,6 +32,20 @@ class Table:
 
 def numbered_names(count: int) -> list[str]:
     return [f"column{i}" for i in range(count)]
+
+
+def check_size(path: Path, n_rows: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
+        size = f"{n_columns:,} columns" if n_columns > MAX_COLUMNS else f"{n_rows * n_columns:,} cells"
+        raise ValueError(
+            f"{path} has {size}, and the commands take {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells; "
+            "cut it down, or call gpuclust from Python"
+        )
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string, for the places that take no parameter."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 def connect() -> Database:
@@ -53,12 +68,6 @@ def explained(problem: str, cure: str) -> Iterator[None]:
         yield
     except duckdb.Error as error:
         text = str(error)
-        if ragged := re.search(r"Line: (\d+).*Expected Number of Columns: (\d+) Found: (\d+)", text, re.DOTALL):
-            line, expected, found = map(int, ragged.groups())
-            raise ValueError(
-                f"{problem}: line {line} has {'more' if found > expected else 'fewer'} than {expected} cells; "
-                "mend or delete that line, or check --delimiter and --skip-rows"
-            ) from error
         lines = text.partition("Possible")[0].partition("The search space")[0].partition("\n\n")[0].splitlines()
         cause = " ".join(line for line in lines if not line.startswith("Original Line"))
         raise ValueError(f"{problem} ({cause[:300]}); {cure}") from error

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +12,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._table import Table, connect, explained
+from ._table import Table, connect, explained, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Database
 
+_FORMULA = r"^\s*([=@].|[-+].*[(|!])"
 _PARQUET = "FORMAT parquet"
 _FORMATS = {
     ".csv": "FORMAT csv, HEADER false",
@@ -43,7 +46,7 @@ def check_output(path: Path, source: Path, force: bool) -> None:
 
 def write_labelled(table: Table, labels: np.ndarray, labelled: np.ndarray, path: Path, force: bool) -> str:
     """Write every row, with `labels` beside those flagged in `labelled`. Returns the new column's name."""
-    name, options = _unused("cluster", table.names), _format(path)
+    name, options = _unused("cluster", {name.strip().lower() for name in table.names}), _format(path)
     names = [*table.names, name]
     values = np.zeros(table.n_rows, np.int32)
     values[labelled] = labels
@@ -61,8 +64,10 @@ def write_labelled(table: Table, labels: np.ndarray, labelled: np.ndarray, path:
             # The header goes as a row of values, since DuckDB would rename empty and repeated names.
             header = [name or None for name in names]
             query = f"SELECT {', '.join('?::VARCHAR' for _ in names)} UNION ALL SELECT COLUMNS(*)::VARCHAR FROM {rows}"
-        target = str(draft).replace("'", "''")
-        database.execute(f"COPY ({query}) TO '{target}' ({options})", header)
+        database.execute(f"COPY ({query}) TO {literal(str(draft))} ({options})", header)
+        if options != _PARQUET and _has_formula(database, names):
+            advice = "import it as text, or write .parquet"
+            warnings.warn(f"a spreadsheet could take some text in {path} for formulas; {advice}", stacklevel=2)
         check_output(path, table.path, force)  # the file may have appeared during the work
         if path.exists():
             draft.chmod(path.stat().st_mode)
@@ -86,16 +91,26 @@ def _database(table: Table) -> Database:
     return database
 
 
-def _unused(name: str, taken: list[str]) -> str:
-    folded = {other.strip().lower() for other in taken}
+def _has_formula(database: Database, names: list[str]) -> bool:
+    """CSV cannot mark a cell as text, and an added apostrophe would change it for every other reader."""
+    texts = [name for name, kind, *_ in database.execute("DESCRIBE cells").fetchall() if kind == "VARCHAR"]
+    query = f"FROM (SELECT unnest([{', '.join(texts)}]::VARCHAR[]) AS cell FROM cells) WHERE regexp_matches(cell, ?)"
+    return any(re.match(_FORMULA, name) for name in names) or bool(
+        database.execute(f"{query} LIMIT 1", [_FORMULA]).fetchall()
+    )
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    """`name`, with a number if need be. `taken` is in lower case."""
     tries = (name if i == 1 else f"{name}_{i}" for i in count(1))
-    return next(attempt for attempt in tries if attempt.strip().lower() not in folded)
+    return next(attempt for attempt in tries if attempt.lower() not in taken)
 
 
 def _identifiers(names: list[str]) -> list[str]:
     """Quoted names for Parquet, where each must be present and differ from the rest in more than its case."""
-    unique: list[str] = []
+    taken, seen, unique = {name.lower() for name in names}, {""}, []
     for i, name in enumerate(names):
-        repeated = name.lower() in map(str.lower, unique)
-        unique.append(name if name and not repeated else _unused(name or f"column{i}", unique + names))
+        unique.append(_unused(name or f"column{i}", taken) if name.lower() in seen else name)
+        seen.add(name.lower())
+        taken.add(unique[-1].lower())
     return ['"' + name.replace('"', '""') + '"' for name in unique]

@@ -1,0 +1,106 @@
+import csv
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpuclust import KMeans
+from gpuclust.cli import _fit
+
+pytest.importorskip("duckdb")
+
+POINTS = "id,x,y\n007,0,0\n008,0,1\n009,,1\n010,9,9\n011,9,10\n012,30,30\n"
+
+
+@pytest.fixture(autouse=True)
+def points(gpuclust):
+    Path("points.csv").write_text(POINTS)
+
+
+def labels(name="out.csv"):
+    return [row["cluster"] for row in csv.DictReader(Path(name).read_text().splitlines())]
+
+
+@pytest.mark.parametrize("device", ["auto", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_dbscan_keeps_every_row_and_says_what_it_did(gpuclust, device):
+    status, out, err = gpuclust(f"fit dbscan points.csv --eps 1 --min-samples 2 --device {device} -o out.csv")
+    assert (status, err) == (0, "")
+    expected = zip(POINTS.splitlines(), ["cluster", 0, 0, "", 1, 1, -1], strict=True)
+    assert Path("out.csv").read_text().splitlines() == [f"{line},{label}" for line, label in expected]
+    for part in "Columns used: 'x', 'y'", "zeros): 'id'", "1 row with a missing", "2 clusters", "-1): 1 row":
+        assert part in out
+    assert ("on cuda:0" if device == "cuda" else "on cpu") in out
+
+
+def test_kmeans_gives_the_labels_of_the_library(gpuclust):
+    np.save("x.npy", X := np.random.default_rng(0).normal(size=(60, 3)))
+    assert gpuclust("fit kmeans x.npy -k 5 --seed 7 -o out.csv").status == 0
+    assert labels() == [str(label) for label in KMeans(5, random_state=7).fit_predict(X)]
+
+
+def test_chameleon(gpuclust, public_data):
+    path = shlex.quote(str(public_data / "chameleon_t7_10k.csv.gz"))
+    assert "740 rows" in gpuclust(f"fit dbscan {path} --columns x,y --eps 10 --min-samples 12 -o out.csv").out
+    assert (len(labels()), labels().count("-1")) == (10_000, 740)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("fit kmeans points.csv", 2, "--output"),
+        ("fit ward points.csv -o out.csv", 2, "'kmeans', 'dbscan'"),
+        ("fit kmeans absent.csv -o out.csv", 2, "does not exist"),
+        ("fit kmeans points.csv -k 0 -o out.csv", 2, "'-k'"),
+        ("fit kmeans points.csv -k 6 -o out.csv", 1, "from 5 complete rows; pass a smaller -k"),
+        ("fit kmeans points.csv --eps 1 -o out.csv", 2, "--eps does not apply to kmeans"),
+        ("fit dbscan points.csv -k 2 -o out.csv", 2, "-k does not apply to dbscan"),
+        ("fit dbscan points.csv --eps nan -o out.csv", 2, "finite distance"),
+        ("fit dbscan points.csv --device gpu -o out.csv", 2, "'cuda:N'"),
+        ("fit dbscan points.csv --device cuda -o out.csv", 2, "CuPy is not installed. Or pass --device cpu"),
+        ("fit dbscan points.csv --delimiter ab -o out.csv", 2, "one character"),
+        ("fit dbscan points.csv --columns z -o out.csv", 1, "no column 'z'"),
+        ("fit dbscan points.csv --skip-rows 99 -o out.csv", 1, "--skip-rows"),
+        ("fit dbscan points.csv --force -o points.csv", 1, "is the input"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(gpuclust, no_gpu, line, status, message):
+    found = gpuclust(line)
+    assert (found.status, found.err.count("\n")) == (status, 1)
+    assert found.err.startswith("Error: ") and message in found.err
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("points.csv", POINTS)]
+
+
+def test_an_existing_output_is_refused_before_any_work(gpuclust):
+    Path("out.csv").write_text("old")
+    status, out, err = gpuclust("fit kmeans points.csv -k 2 -o out.csv")
+    assert (status, out, Path("out.csv").read_text()) == (1, "", "old") and "--force" in err
+    assert gpuclust("fit kmeans points.csv -k 2 -o out.csv --force").status == 0
+    assert len(labels()) == 6
+
+
+def test_names_are_neither_markup_nor_escape_codes(gpuclust, monkeypatch):
+    monkeypatch.setattr("gpuclust.cli._terminal.shows_progress", lambda: True)
+    Path("[bold]\x1b[2J.csv").write_text("[/red],\x1b[31m\n1,2\n")
+    status, out, err = gpuclust("fit kmeans '[bold]\x1b[2J.csv' -k 1 -o out.csv")
+    assert status == 0 and "\x1b" not in out + err
+    assert r"[bold]\x1b[2J.csv" in out and r"'[/red]', '\x1b[31m'" in out
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_warning_is_one_line(gpuclust):
+    Path("same.csv").write_text("x\n1\n1\n1\n")
+    status, _, err = gpuclust("fit kmeans same.csv -k 2 -o out.csv")
+    assert (status, err.count("\n")) == (0, 1) and err.startswith("Warning: Number of distinct clusters")
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"), [(KeyboardInterrupt, 130, "interrupted"), (MemoryError, 1, "out of memory")]
+)
+def test_a_stopped_fit_writes_nothing(gpuclust, monkeypatch, error, status, message):
+    def stop(*_):
+        raise error
+
+    monkeypatch.setattr(_fit.DBSCAN, "fit_predict", stop)
+    found = gpuclust("fit dbscan points.csv -o out.csv")
+    assert found.status == status and message in found.err and not Path("out.csv").exists()
