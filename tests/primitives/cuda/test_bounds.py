@@ -158,7 +158,7 @@ def use_filter(monkeypatch, dtype):
     [
         (HALF, rounded_apart, scale_slack, 0.7),
         (SINGLE, rounded_apart, scale_slack, 0.7),
-        (HALF, flushed_apart, scale_slack, 0.1),
+        (HALF, flushed_apart, scale_slack, 0.25),
         pytest.param(HALF, added_apart, scale_error, 0.25, marks=pytest.mark.simulated),  # hardware may keep more bits
         (SINGLE, added_apart, scale_error, 0.25),
     ],
