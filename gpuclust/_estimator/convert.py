@@ -38,7 +38,8 @@ def as_numbers(value: Any, name: str) -> Array:
             raise ValueError(_ragged(value, name)) from None
         if array.dtype.kind not in "biufc":
             array = _from_objects(np.asarray(value, dtype=object) if array.dtype.kind in "US" else array, name)
-        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+        is_long = array.dtype.kind == "f" and array.itemsize > 8  # no GPU has long doubles
+        array = array.astype(np.float64 if is_long else array.dtype.newbyteorder("="), copy=False)
     if namespace(array).isdtype(array.dtype, "complex floating"):
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
     return array

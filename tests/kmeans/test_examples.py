@@ -147,8 +147,8 @@ def test_predict_takes_the_other_dtype(backend, fitted, given):
     assert backend.host(model.predict(backend.rows(rows, given))).tolist() == backend.host(model.labels_).tolist()
 
 
-def test_subnormal_float32_values_are_not_flushed(backend):
+def test_subnormal_float32_values_are_not_flushed(engine):
     tiny = 2.0**-140
-    model = fit(backend, np.array([1, 3, 10, 12]) * tiny, 2, np.float32)
-    assert sorted(backend.host(model.cluster_centers_).astype(float).ravel() / tiny) == [2, 11]
+    model = fit(engine, np.array([1, 3, 10, 12]) * tiny, 2, np.float32)
+    assert sorted(engine.host(model.cluster_centers_).astype(float).ravel() / tiny) == [2, 11]
     assert model.inertia_ == 4 * tiny**2

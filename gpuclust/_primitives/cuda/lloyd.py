@@ -10,7 +10,7 @@ from ..portable import lloyd as portable
 from ..portable.lloyd import Scales, Step, Tally, summarize
 from . import stream
 from .launch import blocks_for, compute_capability, kernel
-from .loops import _FAST_DOUBLE, SINGLE
+from .loops import FAST_DOUBLE, SINGLE
 from .nearest import Assigner
 from .sums import THREADS, table_copies
 
@@ -24,7 +24,7 @@ def suits_stream(X: Array, k: int) -> bool:
     """Whether to label the rows straight from X, with no rounded copy."""
     d = X.shape[1]
     few = d <= MAX_FEATURES if k <= FEW_CENTERS else k <= stream.MAX_POINTS and k * d <= FEW_VALUES
-    return few and (X.dtype == SINGLE or compute_capability() in _FAST_DOUBLE)
+    return few and (X.dtype == SINGLE or compute_capability() in FAST_DOUBLE)
 
 
 class Partition(portable.Partition):

@@ -20,7 +20,7 @@ CANDIDATES = {"float16": (64, 128, 256), "float32": (64, 128), "float64": (32, 6
 
 WAVES = 32  # blocks per multiprocessor that a launch aims for, so that its tail is short
 LAUNCH_CYCLES = 4e8  # about a quarter of a second: Ctrl-C is seen between launches
-_FAST_DOUBLE = (80, 90, 100)  # other GPUs run float64 at 1/32 or 1/64 of float32's rate
+FAST_DOUBLE = (80, 90, 100)  # other GPUs run float64 at 1/32 or 1/64 of float32's rate
 _MAX_SPANS = 65535
 
 
@@ -41,7 +41,7 @@ class Loop(NamedTuple):
             cycles = (d + 4) / 32
         else:
             instructions = d * (250 if kind in (Kind.MINKOWSKI, Kind.HAVERSINE) else 3) + 16
-            cycles = instructions / (32 if compute_capability() in _FAST_DOUBLE else 2)
+            cycles = instructions / (32 if compute_capability() in FAST_DOUBLE else 2)
         pairs = int(LAUNCH_CYCLES * multiprocessors() / cycles)
         return max(1, pairs // (max(n_columns, 1) * self.rows)) * self.rows
 
