@@ -74,7 +74,7 @@ def compare(
         _hold(scoring, gpu, len(X))
     else:
         say("The silhouette is left out: it needs at least 2 clusters, and more rows than clusters.")
-    say("compile is what a first run takes beyond a second; kernels are then cached on disk.")
+    say("compile is the extra time of a first run; kernels are then cached on disk.")
     say("speed is scikit-learn's time over compute plus transfer.")
 
 

@@ -49,7 +49,7 @@ class _Text(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        return 2 * np.count_nonzero(self.kinds == Kind.TEXT) <= np.count_nonzero(self.kinds != Kind.GAP)
+        return bool(2 * np.count_nonzero(self.kinds == Kind.TEXT) <= np.count_nonzero(self.kinds != Kind.GAP))
 
 
 class _Reader:
