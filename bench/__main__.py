@@ -19,7 +19,7 @@ from .runner import ROOT, Runner
 from .tables import describe_run, markdown
 from .workloads import ROWS, Row
 
-_PARTS = ("race", "growth", "compile")
+_PARTS = ("race", "growth", "compile", "sweep")
 _POSITIVE = click.FloatRange(0, min_open=True)
 
 
@@ -59,12 +59,11 @@ def main(
             chosen = _select(ROWS, rows) if rows else [name for name, row in ROWS.items() if not row.on_gpu]
             entered = _select(CONTESTANTS, contestants)
             races = {row: [c for c in row.ours + row.peers if c in entered] for row in map(ROWS.__getitem__, chosen)}
-            for title, run, is_ours in _steps(
-                Runner(timeout, seconds, simulate), results, races, _select(_PARTS, wanted)
-            ):
+            runner = Runner(timeout, seconds, simulate)
+            for title, run, is_ours in _steps(runner, results, races, _select(_PARTS, wanted)):
                 save(results, output)
                 click.echo(f"{'simulated ' * simulate}{title}: {describe_run(run)}", err=True)
-                if is_ours and ("errors" in run or run.get("check", {}).get("wrong")):
+                if is_ours and ("failure" in run or run.get("check", {}).get("wrong")):
                     click.echo(run.get("errors", ""), err=True)
                     failures.append(title)
         click.echo(f"\n{markdown(results)}\n\nResults are in {output}.")
@@ -90,13 +89,15 @@ def _steps(runner: Runner, results: Results, races: dict[Row, list[str]], wanted
             raise ValueError(f"the GPU rows need a GPU, CuPy and cuBLAS, or --simulate ({gpu['failure']})")
         if results.setdefault("gpu", gpu)["name"] != gpu["name"]:
             raise ValueError(f"those results are for the GPU {results['gpu']['name']}; give -o another file")
-    ours = [row for row, names in races.items() if "gpuclust" in names]
+    ours = [row for row, names in races.items() if row.ours[0] in names]
     if "race" in wanted:
         yield from parts.race(runner, results, {row: names for row, names in races.items() if names})
     if "growth" in wanted:
         yield from parts.growth(runner, results, ours)
     if "compile" in wanted:
         yield from parts.compile_time(runner, results, ours)
+    if "sweep" in wanted:
+        yield from parts.sweep(runner, results, ours)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,10 +42,20 @@ def save(row: Row, folder: Path, checked: bool) -> None:
     X = X.astype(np.float32, copy=False) if row.on_gpu else X
     np.save(folder / "X.npy", X)
     np.save(folder / "labels.npy", labels)
-    if checked and row.job == "silhouette":
-        np.savez(folder / "truth.npz", **reference.silhouette(X, labels))
-    elif checked and row.job == "dbscan":
-        np.savez(folder / "truth.npz", **_dbscan_truth(X, row.eps))
+    if checked:
+        np.savez(folder / "truth.npz", **truth(row, X, labels))
+
+
+def truth(row: Row, X: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """What can be known before any contestant runs. For k-means that is nothing."""
+    if row.job == "dbscan":
+        return _dbscan_truth(X, row.eps, arrays(row))
+    return reference.silhouette(X, labels) if row.job == "silhouette" else {}
+
+
+def arrays(row: Row) -> Any:
+    """The library for the reference: the GPU rows are too large for NumPy."""
+    return import_module("cupy") if row.on_gpu else np
 
 
 def load(row: Row, folder: Path) -> Case:
@@ -53,14 +64,14 @@ def load(row: Row, folder: Path) -> Case:
     return Case(X, row.data.k, row.eps, start, np.load(folder / "labels.npy"))
 
 
-def _dbscan_truth(X: np.ndarray, eps: float) -> dict[str, Any]:
+def _dbscan_truth(X: np.ndarray, eps: float, xp: Any) -> dict[str, Any]:
     """The reference can take longer than all the contestants, so a slow one is kept for the next run."""
     if X.size < 100_000:
-        return reference.dbscan(X, eps, MIN_SAMPLES)
+        return reference.dbscan(X, eps, MIN_SAMPLES, xp)
     recipe = repr((X.shape, eps, MIN_SAMPLES)).encode() + Path(reference.__file__).read_bytes()
     path = CACHE / f"{hashlib.sha256(X.tobytes() + recipe).hexdigest()[:16]}.npz"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        np.savez(draft := path.with_suffix(".draft.npz"), **reference.dbscan(X, eps, MIN_SAMPLES))
+        np.savez(draft := path.with_suffix(".draft.npz"), **reference.dbscan(X, eps, MIN_SAMPLES, xp))
         draft.replace(path)
     return dict(np.load(path))

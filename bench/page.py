@@ -38,13 +38,13 @@ def _plot(results: Results, path: Path) -> bool:
     )
     targets = [(row.ratio, place) for place, (row, _) in enumerate(bars) if row.ratio]
     axes.plot([x for x, _ in targets], [y for _, y in targets], "k|", markersize=18, markeredgewidth=2, label="target")
-    for place, (row, value) in enumerate(bars):
-        axes.annotate(
-            f"{value:.1f}x", (max(value, row.ratio or 0), place), (6, 0), textcoords="offset points", va="center"
-        )
+    # In a column of their own, the figures can neither cover a target nor be taken for one.
+    figures = axes.secondary_yaxis("right")
+    figures.set_yticks(range(len(bars)), [f"{value:.1f}x" for _, value in bars])
+    figures.tick_params(length=0)
+    figures.spines["right"].set_visible(False)
     axes.axvline(1, color="gray", linestyle=":", label="fastest peer")
     axes.set_xlabel("fastest peer's time over gpuclust's (higher is better)")
-    axes.margins(x=0.1)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)

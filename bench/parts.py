@@ -1,4 +1,4 @@
-"""The three parts of the benchmark. Each stores its runs in the results, and yields each as it ends."""
+"""The parts of the benchmark. Each stores its runs in the results, and yields each as it ends."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .results import Results
 from .runner import Runner
-from .workloads import COMPILE_ROWS, COMPILE_SCALE, GROWTH_ROWS, GROWTH_SCALES, Row
+from .workloads import COMPILE_ROWS, COMPILE_SCALE, GROWTH_ROWS, GROWTH_SCALES, SWEEP_ROWS, SWEEP_SCALE, Row
 
 
 class Step(NamedTuple):
@@ -47,3 +47,19 @@ def compile_time(runner: Runner, results: Results, rows: Sequence[Row]) -> Itera
             yield Step(
                 f"{row.name}, first call with {cache} cache", run | {"times": [run["first"]]} if "first" in run else run
             )
+
+
+def sweep(runner: Runner, results: Results, rows: Sequence[Row]) -> Iterator[Step]:
+    for row in (row for row in rows if row.name in SWEEP_ROWS):
+        from gpuclust._primitives.cuda.loops import CANDIDATES, TILE_ROWS
+
+        scale = results["scale"] * SWEEP_SCALE
+        tiles = [(dtype, size) for dtype in SWEEP_ROWS[row.name] for size in CANDIDATES[dtype]]
+        runs: dict[str, Any] = {}
+        results.setdefault("sweep", {})[row.name] = {"data": row.scaled(scale).describe(), "runs": runs}
+        with runner.prepare(row.name, scale, "checked") as task:
+            for dtype, size in tiles:
+                is_default = size == TILE_ROWS[dtype]
+                title = f"{size} rows of {dtype}" + " (default)" * is_default
+                run = runs[title] = runner.run(task._replace(tile=(dtype, size)))
+                yield Step(f"{row.name}, {title}", run, is_default or "failure" not in run)  # others may not fit

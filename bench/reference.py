@@ -1,4 +1,4 @@
-"""Right answers in float64, from SciPy and NumPy alone: they share no code with any contestant."""
+"""Right answers in float64, from SciPy and plain array operations: they share no code with any contestant."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 _LISTED = 16  # neighbours kept for each row
-_BLOCK_VALUES = 1 << 24
+_TREE_FEATURES = 3  # with more, a k-d tree is slower than matrix products
+_BLOCK_VALUES, _GPU_BLOCK_VALUES = 1 << 24, 1 << 27
 _SILHOUETTE_STEPS, _FEWEST_PROBES = 2e9, 100
 
 
@@ -35,16 +36,16 @@ def nearest(X: Any, centers: Any, xp: Any = np) -> tuple[Any, Any]:
     return labels, squares
 
 
-def dbscan(X: np.ndarray, eps: float, min_samples: int) -> dict[str, Any]:
+def dbscan(X: np.ndarray, eps: float, min_samples: int, xp: Any = np) -> dict[str, Any]:
     """`clusters` of the core rows (-1 elsewhere), and the `choices` of cluster for each other row (padded with -1)."""
     X, n, listed = X.astype(np.float64), len(X), max(_LISTED, min_samples)
-    near = _neighbors(X, X, eps, listed)
+    near = _neighbors(X, X, eps, listed, xp)
     core = near[:, min_samples - 1] < n
     linked = np.append(core, False)[near] & core[:, None]
     parts = _components(np.nonzero(linked)[0], near[linked], n)
     # A link that is in neither row's list joins two rows with full lists. Those rows lie in few parts.
     crowded = np.flatnonzero(near[:, -1] < n)
-    while len(links := _links_between_parts(X[crowded], parts[crowded], eps)):
+    while len(links := _links_between_parts(X[crowded], parts[crowded], eps, xp)):
         parts = _components(links[:, 0], links[:, 1], n)[parts]
     clusters = np.where(core, parts, -1)
     return {"clusters": clusters, "choices": np.append(clusters, -1)[near[~core, :min_samples]]}
@@ -64,24 +65,48 @@ def silhouette(X: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     return {"rows": rows, "widths": widths}
 
 
-def _neighbors(X: np.ndarray, Y: np.ndarray, eps: float, count: int) -> np.ndarray:
-    """For each row of X, the nearest `count` rows of Y within `eps`, padded with len(Y)."""
+def _neighbors(X: np.ndarray, Y: np.ndarray, eps: float, count: int, xp: Any) -> np.ndarray:
+    """For each row of X, up to `count` rows of Y within `eps`, padded with len(Y)."""
+    if X.shape[1] > _TREE_FEATURES:
+        return _neighbors_in_slabs(X, Y, eps, count, xp)
     tree = KDTree(Y, balanced_tree=False)
     distances, rows = tree.query(X, range(1, count + 1), distance_upper_bound=eps * (1 + 1e-9), workers=-1)
     return np.where(distances <= eps, rows, len(Y)).astype(np.int32)
+
+
+def _neighbors_in_slabs(X: np.ndarray, Y: np.ndarray, eps: float, count: int, xp: Any) -> np.ndarray:
+    """The same, from the rows that are close in the first feature. `xp` may be CuPy."""
+    x_order, y_order = np.argsort(X[:, 0]), np.argsort(Y[:, 0])
+    X, Y = X[x_order], Y[y_order]
+    lows, highs = (np.searchsorted(Y[:, 0], X[:, 0] + side * 1.001 * eps) for side in (-1, 1))
+    step = max(1, (_BLOCK_VALUES if xp is np else _GPU_BLOCK_VALUES) // max(1, int((highs - lows).max())))
+    A, B, near = xp.asarray(X), xp.asarray(Y), xp.full((len(X), count), len(Y), xp.int32)
+    # The norms are shrunk by far more than the product's rounding, so that no pair is missed.
+    a_halves, b_halves = ((rows * rows).sum(axis=1) * (0.5 - 1e-11) for rows in (A, B))
+    for start in range(0, len(X), step):
+        stop = min(start + step, len(X))
+        low, high = int(lows[start]), int(highs[stop - 1])
+        scores = A[start:stop] @ B[low:high].T
+        scores -= b_halves[low:high]
+        i, j = xp.nonzero(scores >= (a_halves[start:stop] - eps * eps / 2)[:, None])
+        within = xp.sqrt(((A[start + i] - B[low + j]) ** 2).sum(axis=1)) <= eps
+        i, j = i[within], j[within]
+        place = xp.arange(len(i)) - xp.searchsorted(i, i)
+        near[start + i[place < count], place[place < count]] = low + j[place < count]
+    return np.append(y_order, len(Y)).astype(np.int32)[near if xp is np else near.get()][np.argsort(x_order)]
 
 
 def _components(a: np.ndarray, b: np.ndarray, n: int) -> np.ndarray:
     return connected_components(sparse.coo_array((np.ones(len(a), bool), (a, b)), shape=(n, n)), directed=False)[1]
 
 
-def _links_between_parts(X: np.ndarray, parts: np.ndarray, eps: float) -> np.ndarray:
+def _links_between_parts(X: np.ndarray, parts: np.ndarray, eps: float, xp: Any) -> np.ndarray:
     """Some pairs of parts that come within `eps`, or none if no pair does. Two parts differ in a bit of their rank."""
     names, ranks = np.unique(parts, return_inverse=True)
     links = [np.empty((0, 2), parts.dtype)]
     for bit in range(max(0, len(names) - 1).bit_length()):
         side = (ranks >> bit & 1).astype(bool)
-        near = _neighbors(X[side], X[~side], eps, 1)[:, 0]
+        near = _neighbors(X[side], X[~side], eps, 1, xp)[:, 0]
         found = near < np.count_nonzero(~side)
         links.append(np.column_stack([parts[side][found], parts[~side][near[found]]]))
     return np.concatenate(links)

@@ -31,33 +31,39 @@ class Runner:
 
     @contextmanager
     def prepare(self, row: str, scale: float, mode: str) -> Iterator[Task]:
-        """A row's data on disk, and a task that gives them to gpuclust on the CPU."""
+        """A row's data on disk, and a task that gives them to gpuclust."""
         with TemporaryDirectory(prefix="gpuclust-bench-") as folder:
-            case.save(ROWS[row].scaled(scale), Path(folder), checked=mode == "checked")
-            yield Task(row, scale, "gpuclust", folder, mode, self.seconds, {})
+            task = Task(row, scale, None, folder, mode, self.seconds)
+            if ROWS[row].on_gpu:  # its reference needs the GPU, which this process must leave free
+                if "failure" in (made := self._ask(json.dumps(task._asdict()), True, {}, timeout=None)):
+                    raise ValueError(f"cannot make the data for {row}: {made['errors'] or made['failure']}")
+            else:
+                case.save(ROWS[row].scaled(scale), Path(folder), checked=mode == "checked")
+            yield task._replace(contestant=ROWS[row].ours[0])
 
     def run(self, task: Task, environment: dict[str, str] | None = None) -> dict[str, Any]:
         """The worker's findings, with `failure` if it did not finish."""
+        assert task.contestant
         contestant = CONTESTANTS[task.contestant]
         if not find_spec(contestant.package):
             return {"failure": "not installed"}
         if self.simulated and contestant.on_gpu and contestant.memory != "cupy":
             return {"failure": "cannot be simulated"}
         stamp = {"when": datetime.now(UTC).isoformat(timespec="seconds"), "commit": machine.commit()}
-        return self._ask(json.dumps(task._asdict()), ROWS[task.row].on_gpu, environment or {}) | stamp
+        return self._ask(json.dumps(task._asdict()), ROWS[task.row].on_gpu, environment or {}, self.timeout) | stamp
 
     def gpu(self) -> dict[str, Any]:
-        return self._ask("gpu", True, {})
+        return self._ask("gpu", True, {}, self.timeout)
 
-    def _ask(self, request: str, uses_gpu: bool, environment: dict[str, str]) -> dict[str, Any]:
+    def _ask(self, request: str, uses_gpu: bool, environment: dict[str, str], timeout: float | None) -> dict[str, Any]:
         simulator = ["-m", "cudasim"] if self.simulated and uses_gpu else []
         path = os.pathsep.join(filter(None, [str(ROOT), str(ROOT / "ci"), os.environ.get("PYTHONPATH")]))
         command = [sys.executable, *simulator, "-m", "bench.worker", request]
         environment = os.environ | environment | {"PYTHONPATH": path}
         try:
-            done = subprocess.run(command, env=environment, capture_output=True, timeout=self.timeout)
+            done = subprocess.run(command, env=environment, capture_output=True, timeout=timeout)
         except subprocess.TimeoutExpired as error:
-            return _findings(error.stdout or b"") | {"failure": f"stopped after {self.timeout:g} s"}
+            return _findings(error.stdout or b"") | {"failure": f"stopped after {timeout:g} s"}
         if done.returncode == 0:
             return _findings(done.stdout)
         errors = done.stderr.decode(errors="replace").strip()

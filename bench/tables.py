@@ -17,6 +17,7 @@ def markdown(results: Results) -> str:
             _growth(results)
         ),
         "Extra time of a first large call": _table(_compile(results)),
+        "Tile sizes": _table(_sweep(results)),
     }
     return "\n\n".join([_setting(results), *(f"### {title}\n\n{table}" for title, table in sections.items() if table)])
 
@@ -126,8 +127,10 @@ def _details(results: Results) -> Iterator[Sequence[str]]:
     for row, runs in measured_rows(results):
         for name in (name for name in row.ours + row.peers if name in runs):
             run = runs[name]
-            share = hardware_share(row, run, results.get("gpu", {})) if row.on_gpu and name != "gpuclust" else None
-            remarks = (f"{share:.1%} of limit, " if share else "") + _remarks(run)
+            timed = row._replace(data=row.data._replace(n=run.get("rows", row.data.n)))
+            share = hardware_share(timed, run, results.get("gpu", {})) if row.on_gpu and name != "gpuclust" else None
+            notes = [f"first {timed.data.n:,} rows only" * (timed != row), f"{share:.1%} of limit" if share else ""]
+            remarks = ", ".join(filter(None, [*notes, _remarks(run)]))
             yield row.name, name, _spread(run), _bytes(run.get("memory")), _wrong(run), remarks
 
 
@@ -148,3 +151,10 @@ def _compile(results: Results) -> Iterator[Sequence[str]]:
     yield "row", "empty cache", "warm cache"
     for name, runs in results["compile"].items():
         yield [name, *(run.get("failure") or _time(max(0, run["first"] - run["second"])) for run in runs)]
+
+
+def _sweep(results: Results) -> Iterator[Sequence[str]]:
+    yield "row", "data", "tile", "median time (range)", "answer"
+    for name, entry in results.get("sweep", {}).items():
+        for tile, run in entry["runs"].items():
+            yield name, entry["data"], tile, _spread(run), run.get("failure") or _wrong(run)

@@ -23,17 +23,18 @@ from .workloads import ROWS, Row
 
 MARK = "bench:"  # starts a line of findings, since peers print too
 _MOST_RUNS = 30
+_WARM_UP_SHARE, _BASELINE_SHARE = 50, 1024  # one row in this many
 _LONG_RUN = 20.0  # seconds: too long to spend on a second warm-up
 
 
 class Task(NamedTuple):
     row: str
     scale: float
-    contestant: str
+    contestant: str | None  # None makes the data
     folder: str
     mode: str  # "checked", "unchecked", or "first" for the extra time that a first call takes
     seconds: float  # to spend on repeats
-    constants: dict[str, int]  # of gpuclust, to set first: {"module.NAME": value}
+    tile: tuple[str, int] | None = None  # for the sweep: a CUDA tile loop's type, and its rows
 
 
 def _stopwatch(contestant: Contestant) -> Callable[[Callable[[], Any]], tuple[Any, float]]:
@@ -59,14 +60,31 @@ def wants_more(times: list[float], budget: float) -> bool:
     return not times or (len(times) < _MOST_RUNS and spent < budget * {1: 7, 2: 4}.get(len(times), 1))
 
 
-def measure(task: Task) -> Iterator[dict[str, Any]]:
-    row, contestant = ROWS[task.row].scaled(task.scale), CONTESTANTS[task.contestant]
-    case, entry, timed = cases.load(row, Path(task.folder)), contestant.jobs[row.job], _stopwatch(contestant)
+def _fewest_rows(case: Case, share: int) -> int:
+    return min(len(case.X), max(len(case.X) // share, 4 * case.k, 64))
+
+
+def affordable(case: Case, time: Callable[[Case], float], budget: float) -> Case:
+    """The first rows, doubled until they take half the budget. A slow run is tried again, in case it compiled."""
+    n = _fewest_rows(case, _BASELINE_SHARE)
+    while n < len(case.X) and any(time(case.head(n)) < budget / 2 for _ in range(2)):
+        n *= 2
+    return case.head(n)
+
+
+def measure(task: Task, row: Row, name: str) -> Iterator[dict[str, Any]]:
+    contestant, case = CONTESTANTS[name], cases.load(row, Path(task.folder))
+    entry, timed = contestant.jobs[row.job], _stopwatch(contestant)
     if task.mode == "first":
         run = entry(case)
         yield {"first": timed(run.work)[1], "second": timed(run.work)[1]}
         return
-    timed(entry(case.head(max(len(case.X) // 50, 4 * case.k, 64))).work)
+    if task.tile:
+        case = _use_tile(case, *task.tile)
+    if name in row.ours[1:]:  # these could take hours on a GPU's row
+        case = affordable(case, lambda part: timed(entry(part).work)[1], task.seconds)
+        yield {"rows": len(case.X)}
+    timed(entry(case.head(_fewest_rows(case, _WARM_UP_SHARE))).work)
     run, times = entry(case), []
     peak = memory.watch(contestant.memory)
     found, seconds = timed(run.work)
@@ -87,29 +105,32 @@ def measure(task: Task) -> Iterator[dict[str, Any]]:
         yield {"check": _check(row, case, run.answer(found), Path(task.folder))}
 
 
+def _use_tile(case: Case, dtype: str, rows: int) -> Case:
+    from gpuclust._primitives.cuda.loops import TILE_ROWS
+
+    TILE_ROWS[dtype] = rows
+    return case._replace(X=case.X.astype(np.float64)) if dtype == "float64" else case
+
+
 def _check(row: Row, case: Case, answer: Answer, folder: Path) -> dict[str, Any]:
     if row.job in ("kmeans", "seeding"):
-        return checks.kmeans(case.X, answer, import_module("cupy") if row.on_gpu else np)
-    return (checks.dbscan if row.job == "dbscan" else checks.silhouette)(np.load(folder / "truth.npz"), answer)
+        return checks.kmeans(case.X, answer, cases.arrays(row))
+    truth = np.load(folder / "truth.npz") if len(case.X) == row.data.n else cases.truth(row, case.X, case.labels)
+    return (checks.dbscan if row.job == "dbscan" else checks.silhouette)(truth, answer)
 
 
-def _set_constants(constants: dict[str, int]) -> None:
-    for path, value in constants.items():
-        module, _, name = path.rpartition(".")
-        getattr(import_module(module), name)  # a misspelt name must not pass for a setting with no effect
-        setattr(import_module(module), name, value)
-
-
-def main(request: str) -> None:
+def _findings(request: str) -> Iterator[dict[str, Any]]:
     if request == "gpu":
-        findings = iter([machine.gpu()])
+        yield machine.gpu()
+        return
+    task = Task(**json.loads(request))
+    row = ROWS[task.row].scaled(task.scale)
+    if task.contestant:
+        yield from measure(task, row, task.contestant)
     else:
-        task = Task(**json.loads(request))
-        _set_constants(task.constants)
-        findings = measure(task)
-    for finding in findings:
-        print(f"\n{MARK}{json.dumps(finding)}", flush=True)
+        cases.save(row, Path(task.folder), checked=task.mode == "checked")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    for finding in _findings(sys.argv[1]):
+        print(f"\n{MARK}{json.dumps(finding)}", flush=True)

@@ -82,3 +82,11 @@ GROWTH_ROWS, GROWTH_SCALES = ("kmeans-2", "kmeans-32", "dbscan-2", "dbscan-3"), 
 GROWTH_TIME, GROWTH_MEMORY = 15, 11
 # Compile time, at a scale that takes the tuned kernels and little else.
 COMPILE_ROWS, COMPILE_SCALE = ("kmeans-2", "kmeans-128", "seeding-128", "dbscan-2", "dbscan-64", "silhouette-32"), 0.1
+# The sweep over CUDA tile sizes: rows, and the tile loops that they can run.
+SWEEP_ROWS = {
+    "gpu-kmeans-128": ("float16",),
+    "gpu-kmeans-768": ("float16",),
+    "gpu-dbscan-16": ("float16",),
+    "gpu-silhouette-32": ("float32", "float64"),
+}
+SWEEP_SCALE = 0.2

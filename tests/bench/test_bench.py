@@ -1,0 +1,124 @@
+"""Nothing here asserts a speed."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from bench import case as cases
+from bench import worker
+from bench.__main__ import main
+from bench.contestants import CONTESTANTS
+from bench.page import update_page
+from bench.results import open_results, save
+from bench.runner import Runner
+from bench.tables import markdown
+from bench.workloads import ROWS
+
+TINY = 1e-9  # every row gets its fewest
+
+
+def bench(*arguments):
+    return CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture
+def results(tmp_path):
+    runs = {
+        "gpuclust": {"times": [1, 2, 9], "memory": 5e6, "check": {"wrong": 0}},
+        "scikit-learn": {"times": [6], "check": {"wrong": 83}},
+        "intelex": {"times": [10]},
+        "faiss": {"failure": "not installed"},
+    }
+    sizes = [{"rows": 10, "times": [1], "memory": 1e6}, {"rows": 100, "times": [16], "memory": 1e7}]
+    return open_results(tmp_path / "none.json", 1, False) | {
+        "rows": {"kmeans-2": {"runs": runs}, "kmeans-32": {"runs": runs}},
+        "growth": {"kmeans-2": sizes},
+        "compile": {"kmeans-2": [{"first": 8, "second": 1}, {"first": 1.5, "second": 1}]},
+    }
+
+
+def test_every_contestant_of_a_row_has_its_job():
+    assert all(row.job in CONTESTANTS[name].jobs for row in ROWS.values() for name in row.ours + row.peers)
+
+
+@pytest.mark.parametrize("name", ["gpuclust", "scikit-learn"])
+@pytest.mark.parametrize("row", ["kmeans-32", "seeding-128", "dbscan-dense", "silhouette-32"])
+def test_each_job_is_measured_and_checked(row, name, tmp_path):
+    cases.save(small := ROWS[row].scaled(TINY), tmp_path, checked=True)
+    findings = worker.measure(worker.Task(row, TINY, name, str(tmp_path), "checked", 0), small, name)
+    run = {key: value for finding in findings for key, value in finding.items()}
+    assert len(run["times"]) == 1
+    assert run["check"]["inertia"] > 0 if small.job == "seeding" else run["check"]["wrong"] == 0
+
+
+def test_a_run_replaces_only_what_it_measures(tmp_path):
+    stored = open_results(path := tmp_path / "results.json", TINY, False)
+    stored["rows"]["kmeans-2"] = {"runs": {"gpuclust": {"times": [98]}, "faiss": {"times": [99]}}}
+    save(stored, path)
+    arguments = "--rows", "kmeans-2", "--contestants", "gpuclust", "--parts", "race", "--seconds", 0, "-o", path
+    done = bench(*arguments, "--scale", TINY)
+    assert done.exit_code == 0 and "faiss 99 s" in done.output
+    found = json.loads(path.read_text())
+    assert found["rows"]["kmeans-2"]["runs"]["gpuclust"]["check"]["wrong"] == 0
+    assert found["versions"]["numpy"] == np.__version__ and found["host"]["cores"] >= 1
+
+
+def test_results_from_another_setting_are_refused(results, tmp_path, monkeypatch):
+    save(results, path := tmp_path / "results.json")
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Nehalem")
+    with pytest.raises(ValueError, match="Nehalem"):
+        open_results(path, 1, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "run", "status"),
+    [
+        ("faiss", {"failure": "crashed"}, 0),
+        ("faiss", {"times": [1], "check": {"wrong": 1}}, 0),
+        ("gpuclust", {"failure": "stopped after 1 s"}, 1),
+        ("gpuclust", {"times": [1], "check": {"wrong": 1}}, 1),
+    ],
+)
+def test_only_our_own_faults_fail_the_command(name, run, status, tmp_path, monkeypatch):
+    monkeypatch.setattr(Runner, "run", lambda *_: run)
+    arguments = "--rows", "kmeans-2", "--parts", "race", "--scale", TINY, "-o", tmp_path / "results.json"
+    assert bench(*arguments, "--contestants", name).exit_code == status
+
+
+def test_a_worker_that_crashes_or_runs_out_of_time_is_reported(tmp_path):
+    task = worker.Task("kmeans-2", TINY, "gpuclust", str(tmp_path), "checked", 0)  # with no data
+    assert "FileNotFoundError" in Runner(120, 0, False).run(task)["failure"]
+    assert Runner(0.01, 0, False).run(task)["failure"] == "stopped after 0.01 s"
+
+
+@pytest.mark.parametrize(("seconds", "runs"), [(0.001, 30), (0.25, 8), (3, 3), (5, 2), (15, 1)])
+def test_slow_runs_are_repeated_less(seconds, runs):
+    assert next(n for n in range(99) if not worker.wants_more([seconds] * n, 2)) == runs
+
+
+@pytest.mark.parametrize(("budget", "rows"), [(1000, 512), (1e6, 5000)])
+def test_a_slow_baseline_gets_the_rows_that_it_can_afford(budget, rows):
+    case = cases.Case(np.zeros((5000, 1)), 1, 0, np.zeros((1, 1)), np.zeros(5000))
+    assert len(worker.affordable(case, lambda part: len(part.X), budget).X) == rows
+
+
+def test_tables(results):
+    text = " ".join(markdown(results).split())
+    assert "| 2 s | scikit-learn 6 s | 3.00x | 4x (missed) | 5 MB | 0 wrong |" in text
+    for part in "1.7x (met)", "2 s (1 s to 9 s, 3 runs)", "83 wrong", "16.0x (missed)", "10.0x (met)", "| 7 s | 500 ms":
+        assert part in text
+
+
+def test_the_page_changes_only_between_its_markers(results, tmp_path):
+    pytest.importorskip("matplotlib")
+    text = (Path(__file__).parents[2] / "docs" / "performance.md").read_text("utf-8")
+    (page := tmp_path / "page.md").write_text(text, "utf-8")
+    update_page(results, page)
+    new = page.read_text("utf-8")
+    assert new.startswith(text.partition("<!-- begin cpu")[0]) and new.endswith(text.partition("<!-- end cpu")[2])
+    assert markdown(results) in new and "3.0x" in (tmp_path / "page-cpu.svg").read_text("utf-8")
+    with pytest.raises(ValueError, match="simulated"):
+        update_page(results | {"simulated": True}, page)
