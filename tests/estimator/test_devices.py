@@ -49,7 +49,11 @@ def test_device_records_where_the_fit_ran(kind):
 def test_without_cupy_auto_takes_the_cpu_and_cuda_says_what_to_install():
     printed = python("""
         import sys
-        sys.modules["cupy"] = None
+        class Hide:
+            def find_spec(self, name, *_):
+                if name == "cupy":
+                    raise ModuleNotFoundError(name=name)
+        sys.meta_path.insert(0, Hide())
         from gpuclust import KMeans, _device
         print(_device.choose("auto", None, 1000, 1e6, 1e15))
         try:

@@ -12,6 +12,7 @@ from ..._progress import track
 from ..portable.distances import BLOCK_BYTES
 from ..portable.metric import Kind, Metric
 from .jit import kernel
+from .metric import four_squared
 from .scratch import aligned, frozen, tasks
 from .tile import fill_tile, put_lane
 from .vectors import LANES, load, splat, store
@@ -79,16 +80,10 @@ def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: i
 
 @kernel
 def _paired(start: int, stop: int, X: Array, Y: Array, index: Array, out: Array) -> None:
-    # Each sum must be in order, so take four rows at once to hide the adder's latency.
     for a in range(start, stop, 4):
         b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
-        ya, yb, yc, yd = Y[index[a]], Y[index[b]], Y[index[c]], Y[index[d]]
-        xa, xb, xc, xd = X[a], X[b], X[c], X[d]
-        ta = tb = tc = td = 0.0
-        for f in range(X.shape[1]):
-            ga, gb, gc, gd = xa[f] - ya[f], xb[f] - yb[f], xc[f] - yc[f], xd[f] - yd[f]
-            ta, tb, tc, td = ta + ga * ga, tb + gb * gb, tc + gc * gc, td + gd * gd
-        out[a], out[b], out[c], out[d] = ta, tb, tc, td
+        found = four_squared(X[a], Y[index[a]], X[b], Y[index[b]], X[c], Y[index[c]], X[d], Y[index[d]])
+        out[a], out[b], out[c], out[d] = found
 
 
 def paired(X: Array, Y: Array, index: Array) -> Array:

@@ -13,10 +13,11 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic
-from .vectors import FEATURES, I32, LANES, REGISTER_BITS, address, broadcast, call, shuffle
+from .vectors import FEATURES, I32, LANES, REGISTER_BITS, address, broadcast, call, emit_prefetch, shuffle
 
 COLUMNS = 4 if REGISTER_BITS == 256 else 8  # AVX2 has 16 registers, and AVX-512 and Arm have 32
 
+_AHEAD = 1536  # words
 _WORDS = REGISTER_BITS // 32
 _REGISTER, _HALVES = ir.VectorType(I32, _WORDS), ir.VectorType(ir.IntType(16), 2 * _WORDS)
 _FUSED = REGISTER_BITS == 512 and "+avx512vnni" in FEATURES
@@ -44,7 +45,11 @@ def _multiply_add(builder: Any, sums: Any, a: Any, word: Any) -> Any:
 
 @intrinsic
 def dot_tile(_typing: Any, panel: Any, rows: Any, halves: Any, first: Any, out: Any, place: Any) -> Any:
-    """`out[place + c, lane] = panel[:, lane] . rows[first + c] - halves[first + c]`, for COLUMNS values of c."""
+    """`out[place + c, lane] = panel[:, lane] . rows[first + c] - halves[first + c]`, for COLUMNS values of c.
+
+    If `first` is an array, the rows are `first[c]` instead.
+    """
+    listed = isinstance(first, types.Array)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def at(argument: int, offset: Any) -> Any:
@@ -53,12 +58,16 @@ def dot_tile(_typing: Any, panel: Any, rows: Any, halves: Any, first: Any, out: 
         def register(pointer: Any, index: int) -> Any:
             return builder.gep(builder.bitcast(pointer, _REGISTER.as_pointer()), [I32(index)])
 
-        start, number = values[3], values[3].type
+        number = values[5].type
         words = builder.extract_value(context.make_array(rows)(context, builder, values[1]).shape, 1)
-        columns = [builder.add(start, number(c)) for c in range(COLUMNS)]
-        sums = [[cgutils.alloca_once_value(builder, _REGISTER(None)) for _ in range(2)] for _ in columns]
+        steps = [number(c) for c in range(COLUMNS)]
+        columns = [builder.sext(builder.load(at(3, c)), number) if listed else builder.add(values[3], c) for c in steps]
+        starts = [broadcast(builder, builder.neg(builder.load(at(2, column))), _WORDS) for column in columns]
+        sums = [[cgutils.alloca_once_value(builder, start) for _ in range(2)] for start in starts]
         with cgutils.for_range(builder, words) as loop:
             line = at(0, builder.mul(loop.index, number(LANES)))
+            for r in range(0 if listed else -(-LANES // 16)):  # consecutive panels come from memory
+                emit_prefetch(builder, builder.gep(line, [I32(_AHEAD + 16 * r)]))
             lanes = [builder.load(register(line, r), align=4) for r in range(2)]
             for column, pair in zip(columns, sums, strict=True):
                 word = at(1, builder.add(builder.mul(column, words), loop.index))
@@ -66,8 +75,7 @@ def dot_tile(_typing: Any, panel: Any, rows: Any, halves: Any, first: Any, out: 
                     builder.store(_multiply_add(builder, builder.load(total), a, word), total)
         target = at(4, builder.mul(values[5], number(LANES)))
         for c, pair in enumerate(sums):
-            half = broadcast(builder, builder.load(at(2, columns[c])), _WORDS)
             for r, total in enumerate(pair):
-                builder.store(builder.sub(builder.load(total), half), register(target, 2 * c + r), align=4)
+                builder.store(builder.load(total), register(target, 2 * c + r), align=4)
 
-    return types.void(panel, rows, halves, types.intp, out, types.intp), emit
+    return types.void(panel, rows, halves, first if listed else types.intp, out, types.intp), emit

@@ -98,6 +98,7 @@ def as_columns(X: Array, frame: Frame) -> Points:
     n, d = X.shape
     words = np.zeros((n + COLUMNS, (d + 1) // 2), np.int32)
     points = Points(words, np.zeros(len(words), np.int32), np.zeros(len(words), np.int32))
+    points.halves[n:] = HIGHEST  # a spare row is farther than any real one
     _threads.run(_round_rows, tasks(n, d + 8), X, frame, words.view(np.int16), points)
     return points
 

@@ -2,81 +2,57 @@
 
 from __future__ import annotations
 
+from threading import Lock
+
 import numpy as np
 
 from ... import _threads
-from ..._arrays import Array, blocks
+from ..._arrays import Array
 from ..portable import lloyd as portable
 from ..portable.lloyd import Scales, Step, Tally, summarize
 from ..portable.sums import DIGIT_BITS
 from .jit import inline, kernel
 from .lattice import frame_for
-from .metric import squared, squared_roughly
+from .metric import squared
+from .moves import Source, adopt, by_cluster, in_row_order
 from .nearest import Assigner
 from .scratch import NO_WEIGHTS, frozen, tasks
-from .sums import add_row, add_term, two_product, two_sum, units_of
-from .vectors import prefetch
+from .sums import two_product, two_sum, units_of
+from .yinyang import Yinyang
 
-_AHEAD = 8  # moves between asking for a row and reading it
-_ROUND_VALUES = 1e8  # of moved rows, between two chances to see Ctrl-C
-
-
-@kernel
-def _apply_moves(
-    first: int,
-    stop: int,
-    X: Array,
-    weight: Array,
-    centers: Array,
-    labels: Array,
-    moves: Array,
-    ranges: Array,
-    units: tuple[Array, Array],
-    changes: tuple[Array, ...],
-) -> None:
-    """Note what the moves change for clusters first..stop. Each cluster's gain is summed in row order."""
-    sums, weights, gains, terms = changes
-    d = X.shape[1]
-    for r in range(len(ranges)):
-        for m in range(ranges[r, 0], ranges[r, 1]):
-            coming = moves[min(m + _AHEAD, ranges[r, 1] - 1), 0]
-            for f in range(0, min(d, 64), 8):
-                prefetch(X, coming * d + f)
-            i, old = moves[m, 0], moves[m, 1]
-            new, w = labels[i], weight[i] if len(weight) else 1.0
-            for cluster, signed in (new, w), (old, -w):
-                if first <= cluster < stop:
-                    add_row(sums, cluster - first, X, i, signed, units[0], terms)
-                    add_term(weights, cluster - first, 0, signed, units[1])
-            if old >= 0 and first <= new < stop:
-                saved = squared_roughly(X, i, centers, old) - squared_roughly(X, i, centers, new)
-                gains[new - first] += w * max(saved, 0.0)
+_SMALL_TABLE = 256 << 10  # bytes of sums that each block of rows may keep for itself
 
 
 class Partition(portable.Partition):
     def __init__(self, X: Array, weight: Array | None, k: int, scales: Scales) -> None:
         super().__init__(frozen(X), weight, k, scales)
-        self._assigner = Assigner(self.X, frame_for(X), record_moves=True)
+        X, frame = self.X, frame_for(X)
+        self._assigner = Yinyang(X, frame, k) if Yinyang.suits(X.shape[1], k) else Assigner(X, frame)
         self._weight = frozen(NO_WEIGHTS if weight is None else weight)
         self._units = units_of(scales.sums), units_of(scales.weights)
-        self.labels = self._assigner.labels
 
     def assign(self, centers: Array) -> Tally:
-        ranges, gains, d = self._assigner.assign(centers), np.zeros(self.k), self.X.shape[1]
-        moved, tally = int(np.sum(ranges[:, 1] - ranges[:, 0])), self.tally
+        (label, blocks), tally = self._assigner.job(centers), self.tally
+        source = Source(self.X, self._weight, self.labels, frozen(centers), *self._units)
 
-        def task(first: int, stop: int, some: Array) -> None:
-            own = [field[first:stop] for field in (tally.sums, tally.weights, gains)]
-            copies = [field.copy() for field in own]  # so that no two threads write to one cache line
-            arguments = self.X, self._weight, frozen(centers), self.labels, self._assigner.moves, some, self._units
-            _apply_moves(first, stop, *arguments, (*copies, np.empty((2, d))))
-            for field, copy in zip(own, copies, strict=True):
-                field[...] = copy
+        def find_moves(start: int, stop: int) -> Array:
+            return adopt(start, label(start, stop), self.labels)
 
-        threads = min(_threads.count(), 1 + moved * (d + 30) // 200_000)
-        for some in tasks(len(ranges), moved * (d + 30) / len(ranges), _ROUND_VALUES * threads):
-            _threads.run(task, blocks(self.k, -(-self.k // threads)), ranges[some])
-        tally.moved[0], tally.gain[0] = moved, gains.sum()
+        if tally.sums.nbytes > _SMALL_TABLE:
+            moves = np.concatenate(_threads.run(find_moves, blocks))
+            tally.moved[0], tally.gain[0] = len(moves), by_cluster(source, moves, tally)
+            return tally
+
+        def task(start: int, stop: int) -> tuple[int, float]:
+            moves = find_moves(start, stop)
+            sums, weights, gain = in_row_order(source, moves)
+            with lock:  # integers, so their order does not matter
+                tally.sums[...] += sums
+                tally.weights[...] += weights
+            return len(moves), gain
+
+        lock = Lock()
+        tally.moved[0], tally.gain[0] = map(sum, zip(*_threads.run(task, blocks), strict=True))
         return tally
 
 

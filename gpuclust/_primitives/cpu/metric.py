@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..._arrays import Array
 from ..portable.metric import Kind
 from .jit import any_order, helper, inline
+from .vectors import prefetch
 
 SQEUCLIDEAN, EUCLIDEAN, COSINE, MANHATTAN, CHEBYSHEV, HAMMING, JACCARD, MINKOWSKI, HAVERSINE = (
     int(kind) for kind in Kind if kind != Kind.PRECOMPUTED
@@ -24,6 +26,23 @@ def squared(X: Array, i: int, Y: Array, j: int) -> float:
     return total
 
 
+@inline
+def four_squared(xa: Array, ya: Array, xb: Array, yb: Array, xc: Array, yc: Array, xd: Array, yd: Array) -> Any:
+    """`squared` for four pairs, each with a float64 y. A sum must be in order, so four hide the adder's latency."""
+    a = b = c = d = 0.0
+    for f in range(len(xa)):
+        ga, gb, gc, gd = xa[f] - ya[f], xb[f] - yb[f], xc[f] - yc[f], xd[f] - yd[f]
+        a, b, c, d = a + ga * ga, b + gb * gb, c + gc * gc, d + gd * gd
+    return a, b, c, d
+
+
+@inline
+def ask_for(X: Array, i: int) -> None:
+    """Start fetching a row that will be read soon."""
+    for f in range(0, min(X.shape[1], 128), 64 // X.itemsize):
+        prefetch(X, i * X.shape[1] + f)
+
+
 @any_order
 def _squared_in_any_order(x: Array, y: Array) -> float:
     total = 0.0
@@ -35,14 +54,22 @@ def _squared_in_any_order(x: Array, y: Array) -> float:
 
 @inline
 def squared_roughly(X: Array, i: int, Y: Array, j: int) -> float:
-    """`squared` in vector order. `may_be_at_most` covers the difference."""
+    """`squared` in vector order. `is_nearer` allows for the difference."""
     return squared(X, i, Y, j) if X.shape[1] < 16 else _squared_in_any_order(X[i], Y[j])
 
 
 @inline
-def may_be_at_most(a: float, b: float) -> bool:
+def _may_be_at_most(a: float, b: float) -> bool:
     """Whether a <= b could hold between the reference values. Up to 2^26 roundings, or underflows, lie in each."""
     return a <= b * (1 + 2.0**-24) + 2.0**-1000
+
+
+@inline
+def is_nearer(X: Array, i: int, Y: Array, j: int, distance: float, best: int, least: float) -> bool:
+    """Whether centre j beats centre `best` for row i, given their rough squared distances."""
+    if not (_may_be_at_most(distance, least) and _may_be_at_most(least, distance)):
+        return distance < least
+    return (squared(X, i, Y, j), j) < (squared(X, i, Y, best), best)
 
 
 @helper

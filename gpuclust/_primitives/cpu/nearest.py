@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,9 @@ from ..._arrays import Array
 from .dots import COLUMNS, dot_tile
 from .jit import helper, inline, kernel
 from .lattice import LOWEST, Frame, Points, as_columns, as_panels, frame_for
-from .metric import may_be_at_most, squared, squared_roughly
+from .metric import is_nearer, squared_roughly
 from .scratch import aligned, frozen, tasks
-from .vectors import LANES, bits, convert, differs, load, lowest_lane, root, select, splat, store
+from .vectors import LANES, bits, convert, load, lowest_lane, root, select, splat, store
 
 _TASK_STEPS = 1e8
 _ROUND_UP = 1 + 2.0**-18  # covers the float32 arithmetic of a margin
@@ -26,7 +27,8 @@ def _two_closest(panel: Array, centers: Points, k: int, closeness: Array) -> tup
     best, second, index = splat(np.int32(LOWEST - 1)), splat(np.int32(LOWEST - 1)), splat(np.int32(0))
     for first in range(0, k, COLUMNS):
         dot_tile(panel, centers.words, centers.halves, first, closeness, first)
-        for j in range(first, min(first + COLUMNS, k)):
+        for column in range(COLUMNS):  # a fixed count, so that the tile stays in registers
+            j = first + column
             value = load(closeness, j * LANES)
             index = select(value > best, j | centers.outside[j], index)
             second, best = max(second, min(best, value)), max(best, value)
@@ -51,77 +53,54 @@ def _refine(X: Array, top: int, Y: Array, lanes: int, closeness: Array, state: A
             lane = lowest_lane(todo)
             todo &= todo - 1
             i, distance = top + lane, squared_roughly(X, top + lane, Y, j)
-            if started >> lane & 1:
-                if not may_be_at_most(distance, least[lane]):
-                    continue
-                if may_be_at_most(least[lane], distance) and squared(X, i, Y, j) >= squared(X, i, Y, labels[lane]):
-                    continue
+            if not started >> lane & 1 or is_nearer(X, i, Y, j, distance, labels[lane], least[lane]):
+                labels[lane], least[lane] = j, distance
             started |= 1 << lane
-            labels[lane], least[lane] = j, distance
 
 
 @kernel
 def _assign(
-    start: int,
-    stop: int,
-    X: Array,
-    Y: Array,
-    slack: float,
-    rows: Points,
-    centers: Points,
-    labels: Array,
-    moves: Array,
-    scratch: tuple[Array, ...],
-) -> int:
+    start: int, stop: int, X: Array, Y: Array, slack: float, rows: Points, centers: Points, found: Array, scratch: Any
+) -> None:
     closeness, state, least = scratch
-    count = 0
     for top in range(start, stop, LANES):
-        real = (1 << min(LANES, stop - top)) - 1
         best, second, index = _two_closest(rows.words[top // LANES], centers, len(Y), closeness)
         threshold = _threshold(best, load(rows.halves, top), slack)
         # A point that was pulled onto the ball gives no upper bound.
         threshold = select(min(index, load(rows.outside, top)) < 0, LOWEST, threshold)
-        store(state, 0, index)
-        unsure = (bits(second >= threshold) | bits(index < 0)) & real
+        unsure = (bits(second >= threshold) | bits(index < 0)) & (1 << min(LANES, stop - top)) - 1
         if unsure:
+            store(state, 0, index)
             store(state, LANES, threshold)
             _refine(X, top, Y, unsure, closeness, state, least)
             index = load(state, 0)
-        changed = bits(differs(index, load(labels, top))) & real
-        if changed:
-            while changed and len(moves):
-                i = top + lowest_lane(changed)
-                changed &= changed - 1
-                moves[start + count, 0], moves[start + count, 1] = i, labels[i]
-                count += 1
-            store(labels, top, index)
-    return count
+        store(found, top - start, index)
+
+
+class Job(NamedTuple):
+    """An assignment, to run on threads. `label(start, stop)` returns the labels of one of the blocks of rows."""
+
+    label: Callable[[int, int], Array]
+    blocks: list[slice]
 
 
 class Assigner:
     """Rows prepared for any number of assignments."""
 
-    def __init__(self, X: Array, frame: Frame, record_moves: bool) -> None:
-        self.X, self.frame = X, frame
-        self.rows = as_panels(X, frame)
-        self._padded = np.full(len(self.rows.halves), -1, np.int32)
-        self.labels = self._padded[: len(X)]
-        self.moves = np.empty((len(X) * record_moves, 2), np.int32)
+    def __init__(self, X: Array, frame: Frame) -> None:
+        self.X, self.frame, self.rows = X, frame, as_panels(X, frame)
 
-    def assign(self, Y: Array) -> np.ndarray:
-        """Update `labels`. Return the (start, stop) ranges of `moves` that hold each changed row and its old label."""
-        Y = frozen(Y)
-        centers = as_columns(Y, self.frame)
+    def job(self, Y: Array) -> Job:
+        arguments = self.X, frozen(Y), self.frame.slack, self.rows, as_columns(frozen(Y), self.frame)
 
-        def task(start: int, stop: int) -> tuple[int, int]:
+        def label(start: int, stop: int) -> Array:
             scratch = aligned((len(Y) + COLUMNS, LANES), np.int32), np.empty((2, LANES), np.int32), np.empty(LANES)
-            arguments = self.X, Y, self.frame.slack, self.rows, centers, self._padded, self.moves, scratch
-            return start, start + _assign(start, stop, *arguments)
+            found = np.empty(stop - start + LANES, np.int32)
+            _assign(start, stop, *arguments, found, scratch)
+            return found[: stop - start]
 
-        return np.array(_threads.run(task, tasks(len(self.X), (len(Y) + 8) * (Y.shape[1] + 24), _TASK_STEPS, LANES)))
+        return Job(label, tasks(len(self.X), (len(Y) + 8) * (Y.shape[1] + 24), _TASK_STEPS, LANES))
 
 
 def nearest(X: Array, Y: Array) -> Array:
-    assigner = Assigner(frozen(X), frame_for(X, Y), record_moves=False)
-    assigner.assign(Y)
-    return assigner.labels
+    return np.concatenate([np.empty(0, np.int32), *_threads.run(*Assigner(frozen(X), frame_for(X, Y)).job(Y))])

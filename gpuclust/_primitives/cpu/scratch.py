@@ -28,5 +28,6 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 
 def tasks(n: int, steps_each: float, steps: float = 1e6, multiple: int = 1) -> list[slice]:
-    """Blocks of items worth about `steps` in all, in multiples of `multiple`."""
-    return blocks(n, max(1, int(steps / max(steps_each, 1)) // multiple) * multiple)
+    """Even blocks of items worth up to `steps` in all, in multiples of `multiple`."""
+    count = max(1, math.ceil(n * max(steps_each, 1) / steps))
+    return blocks(n, max(1, -(-n // (count * multiple))) * multiple)

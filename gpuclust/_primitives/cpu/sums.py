@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from ..portable import sums as portable
 from ..portable.sums import Extent, Scale
 from .jit import helper, inline, kernel
 from .scratch import NO_WEIGHTS, frozen, tasks
+from .vectors import LANES, add_whole, load_wide, truncate
 
 two_sum, two_product = inline(portable.two_sum), inline(portable.two_product)
 
-_SHORT_ROW = 8  # below this, vector loops cost more than they save
 _FOLD = 128
 
 
@@ -53,42 +54,41 @@ def add_term(sums: Array, group: int, f: int, term: float, units: Array) -> None
         sums[group, limb, f] += np.int64(digit)
 
 
-@helper
-def _add_terms(sums: Array, terms: Array, units: Array) -> None:
-    for limb in range(len(units) - 1, -1, -1):
-        unit, inverse, row = units[limb, 0], units[limb, 1], sums[limb]
-        for f in range(len(terms)):
-            digit = np.trunc(terms[f] * inverse)
-            terms[f] -= digit * unit
-            row[f] += np.int64(digit)
+@inline
+def _add_lanes(sums: Array, group: int, other: int, f: int, count: int, terms: Any, units: Array) -> None:
+    limbs, d = sums.shape[1:]
+    for limb in range(limbs - 1, -1, -1):
+        digits = truncate(terms * units[limb, 1])
+        terms = terms - digits * units[limb, 0]
+        add_whole(sums, (group * limbs + limb) * d + f, count, digits)
+        if other >= 0:
+            add_whole(sums, (other * limbs + limb) * d + f, count, digits * -1.0)
 
 
 @inline
-def add_row(sums: Array, group: int, V: Array, i: int, weight: float, units: Array, terms: Array) -> None:
-    """Add `weight * V[i]` to a group. `terms` is scratch for two rows."""
-    d, row = V.shape[1], V[i]
+def _add_part(sums: Array, group: int, other: int, row: Array, f: int, count: int, weight: float, units: Array) -> None:
+    high, low = two_product(load_wide(row, f, count), weight)
+    _add_lanes(sums, group, other, f, count, high, units)
     if abs(weight) != 1:
-        for f in range(d):
-            terms[0, f], terms[1, f] = two_product(np.float64(row[f]), weight)
-        _add_terms(sums[group], terms[0], units)
-        _add_terms(sums[group], terms[1], units)
-    elif d < _SHORT_ROW:
-        for f in range(d):
-            add_term(sums, group, f, row[f] * weight, units)
-    else:
-        for f in range(d):
-            terms[0, f] = row[f] * weight
-        _add_terms(sums[group], terms[0], units)
+        _add_lanes(sums, group, other, f, count, low, units)
+
+
+@helper
+def add_row(sums: Array, group: int, other: int, row: Array, weight: float, units: Array) -> None:
+    """Add `weight * row` to a group, and take it from the `other` unless that is negative."""
+    d = len(row)
+    for f in range(0, d - LANES + 1, LANES):
+        _add_part(sums, group, other, row, f, LANES, weight, units)
+    if d % LANES:
+        _add_part(sums, group, other, row, d - d % LANES, d % LANES, weight, units)
 
 
 @kernel
-def _group_sum(
-    start: int, stop: int, V: Array, groups: Array, weight: Array, units: Array, sums: Array, terms: Array
-) -> None:
+def _group_sum(start: int, stop: int, V: Array, groups: Array, weight: Array, units: Array, sums: Array) -> None:
     for i in range(start, stop):
         group = groups[i] if len(groups) else 0
         if group >= 0:
-            add_row(sums, group, V, i, weight[i] if len(weight) else 1.0, units, terms)
+            add_row(sums, group, -1, V[i], weight[i] if len(weight) else 1.0, units)
 
 
 def group_sum(V: Array, groups: Array | None, n_groups: int, weight: Array | None, scale: Scale) -> Array:
@@ -103,7 +103,7 @@ def group_sum(V: Array, groups: Array | None, n_groups: int, weight: Array | Non
 
     def task(start: int, stop: int) -> Array:
         sums = np.zeros(shape, np.int64)
-        _group_sum(start, stop, V, groups, weight, units, sums, np.empty((2, V.shape[1])))
+        _group_sum(start, stop, V, groups, weight, units, sums)
         return sums
 
     # A block has many more rows than groups, so that all the partial sums take less memory than V.

@@ -106,6 +106,41 @@ def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.void(array, types.intp, Vector(array.dtype)), emit
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    places = ir.Constant(ir.VectorType(I32, LANES), list(range(LANES)))
+    return builder.icmp_signed("<", places, broadcast(builder, builder.trunc(count, I32)))
+
+
+@intrinsic
+def load_wide(_typing: Any, array: Any, offset: Any, _count: Any) -> Any:
+    """The first `count` lanes of a float array, in float64, and then zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        narrow, wide = (context.get_value_type(kind) for kind in (Vector(array.dtype), signature.return_type))
+        place, mask = address(context, builder, array, *values[:2]), _first_lanes(builder, values[2])
+        name = f"llvm.masked.load.v{LANES}f{array.dtype.bitwidth}.p0"
+        vector = call(builder, name, narrow, place, I32(4), mask, narrow(None))
+        return vector if narrow == wide else builder.fpext(vector, wide)
+
+    return Vector(types.float64)(array, types.intp, types.intp), emit
+
+
+@intrinsic
+def add_whole(_typing: Any, array: Any, offset: Any, _count: Any, _vector: Any) -> Any:
+    """Add the first `count` lanes, whole float64 numbers below 2^51, to an int64 array."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        whole = ir.VectorType(ir.IntType(64), LANES)
+        # Beside this number, a float's low bits are the integer. AVX2 has no instruction that converts.
+        anchor = broadcast(builder, ir.DoubleType()(1.5 * 2**52))
+        terms = builder.sub(*(builder.bitcast(value, whole) for value in (builder.fadd(values[3], anchor), anchor)))
+        place, mask = address(context, builder, array, *values[:2]), _first_lanes(builder, values[2])
+        sums = call(builder, f"llvm.masked.load.v{LANES}i64.p0", whole, place, I32(8), mask, whole(None))
+        call(builder, f"llvm.masked.store.v{LANES}i64.p0", ir.VoidType(), builder.add(sums, terms), place, I32(8), mask)
+
+    return types.void(array, types.intp, types.intp, Vector(types.float64)), emit
+
+
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
     value = types.unliteral(value)
@@ -144,9 +179,27 @@ def bits(_typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def least_of(_typing: Any, vector: Any) -> Any:
+    """Of int32 lanes."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return call(builder, f"llvm.vector.reduce.smin.v{LANES}i32", I32, values[0])
+
+    return types.int32(vector), emit
+
+
+@intrinsic
 def root(_typing: Any, vector: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return call(builder, f"llvm.sqrt.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def truncate(_typing: Any, vector: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return call(builder, f"llvm.trunc.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values[0])
 
     return vector(vector), emit
 
@@ -170,10 +223,13 @@ def lowest_lane(_typing: Any, _mask: Any) -> Any:
     return types.int64(types.int64), lambda _c, builder, _s, values: builder.cttz(values[0], cgutils.true_bit)
 
 
+def emit_prefetch(builder: Any, place: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(place, cgutils.voidptr_t), I32(0), I32(3), I32(1))
+
+
 @intrinsic
 def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        place = builder.bitcast(address(context, builder, array, *values), cgutils.voidptr_t)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, I32(0), I32(3), I32(1))
+        emit_prefetch(builder, address(context, builder, array, *values))
 
     return types.void(array, types.intp), emit

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from gpuclust import _threads
 from gpuclust._primitives import EUCLIDEAN
 from gpuclust._primitives.cpu import lattice, seeding, tiles
 from gpuclust._primitives.cpu.nearest import Assigner
 from gpuclust._primitives.cpu.scratch import frozen
+from gpuclust._primitives.cpu.yinyang import Yinyang
 from tests.reference import data, naive
 
 HALF = 0.5 - 2.0**-20  # rounds to 0, and 1 - HALF rounds to 1
@@ -23,15 +25,19 @@ def diagonal(d, *values):
     return frozen(np.array(values)[:, None] * np.ones(d))
 
 
+def labels(assigner, Y):
+    return np.concatenate(_threads.run(*assigner.job(Y)))
+
+
 @sizes
 @bounds
-def test_the_nearest_centre_seems_two_slacks_farther(d, gap, share):
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_nearest_centre_seems_two_slacks_farther(d, gap, share, grouped):
     X, Y = diagonal(d, HALF), diagonal(d, -gap - HALF, gap + 2 - HALF).copy()
     Y[1, 0] -= 0.01
     assert naive.distances(X, Y).argmin() == 1
-    assigner = Assigner(X, whole_numbers(d, share), record_moves=False)
-    assigner.assign(Y)
-    assert (assigner.labels[0] == 1) == (share == 1)
+    frame = whole_numbers(d, share)
+    assert (labels(Yinyang(X, frame, 2) if grouped else Assigner(X, frame), Y)[0] == 1) == (share == 1)
 
 
 @sizes
@@ -53,7 +59,7 @@ def test_a_closer_seed_seems_a_slack_farther(monkeypatch, d, gap, share):
     potential = seeding.Potential(X, None)
     for row in 1, 2:
         potential.add_best(np.array([row]))
-    assert (potential.distances[0] == naive.distances(X, X, "sqeuclidean")[0, 2]) == (share == 1)
+    assert (potential.state.distances[0] == naive.distances(X, X, "sqeuclidean")[0, 2]) == (share == 1)
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 300])
@@ -73,7 +79,6 @@ def test_lattice_distances_bound_the_real_ones(kind, d):
 def test_opposite_points_on_the_ball_do_not_overflow(d):
     reach = lattice.RADIUS / d**0.5
     X = diagonal(d, reach * 0.99999, -reach * 0.99999, 1e9, -1e9, 1)
-    assigner = Assigner(X, whole_numbers(d, 1), record_moves=False)
-    for Y in X[:2], X[2:4], X[::-1], X[1:2]:
-        assigner.assign(Y)
-        np.testing.assert_array_equal(assigner.labels, naive.distances(X, Y).argmin(axis=1))
+    for assigner in Assigner(X, whole_numbers(d, 1)), Yinyang(X, whole_numbers(d, 1), 2):
+        for Y in X[:2], X[1::-1], X[2:4], X[:2:-1], X[[1, 1]]:
+            np.testing.assert_array_equal(labels(assigner, Y), naive.distances(X, Y).argmin(axis=1))

@@ -15,11 +15,11 @@ CHECK = """
     from tests.reference import data
 
     for kind in data.KINDS:
-        for d in 5, 37:
+        for d, k in (3, 11), (5, 11), (53, 70):
             X, found = data.awkward(kind, 301, d), []
             for backend in "portable", "tuned":
                 with _primitives.force(backend):
-                    model = KMeans(11, max_iter=4, random_state=0, device="cpu").fit(X)
+                    model = KMeans(k, max_iter=4, random_state=0, device="cpu").fit(X)
                     labels = DBSCAN((model.inertia_ / len(X)) ** 0.5 or 1, device="cpu").fit_predict(X)
                     found.append((model.cluster_centers_, labels, silhouette_samples(X, model.labels_, device="cpu")))
             for oracle, tuned, tolerance in zip(*found, (0, 0, 1e-12)):
