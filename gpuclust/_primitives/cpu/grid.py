@@ -12,11 +12,13 @@ from ..portable.cells import Cells
 from ..portable.metric import Kind, Metric
 from ..portable.radius import NONE
 from .cell_pairs import DEPTH, Space, any_within, within
+from .distances import pair_steps
 from .jit import helper, inline, kernel
 from .scratch import frozen
 from .union_find import find, lowest_in_set, unite
 
 _BLOCK = 1 << 14  # rows
+_FEW_NEIGHBORS, _TASK_STEPS = 100, 1e9
 _NOTHING = np.empty(0, np.int64)
 _PROBES = 32  # pairs of rows to try before a proper search: dense cells that touch show it at once
 
@@ -204,16 +206,22 @@ class Grid:
         self.blocks, points = blocks(len(X), _BLOCK), np.empty((len(X), 3))
         _threads.run(_gather, self.blocks, frozen(cells.points), self.order, points)
         angles = X[self.order].astype(np.float64) if metric.kind == Kind.HAVERSINE else np.empty((0, 2))
+        self.norm = cells.norm
         self.space = Space(points, int(cells.norm.kind), cells.norm.p, cells.inner, cells.outer, angles, radius)
 
     def sum(self, values: Array | None, wanted: Array | None, enough: int = NONE) -> Array:
         running = _NOTHING if values is None else np.cumulative_sum(values[self.order], include_initial=True)
         wanted = np.ones(len(self.order), bool) if wanted is None else wanted[self.order]
-        return self._per_row(_sum, running, wanted, enough)
+        size = _BLOCK
+        if values is not None or enough > _FEW_NEIGHBORS:  # with no early exit, a row may meet every row in reach
+            reach = np.diff(self.index.starts).max() * np.sum(np.diff(self.index.runs) + 1)
+            size = min(size, max(16, int(_TASK_STEPS / (reach * pair_steps(self.norm, 0)))))
+        return self._per_row(_sum, blocks(len(wanted), size), running, wanted, enough)
 
     def min(self, values: Array, wanted: Array) -> Array:
         values = values[self.order]
-        return self._per_row(_min, values, np.minimum.reduceat(values, self.index.starts[:-1]), wanted[self.order])
+        least = np.minimum.reduceat(values, self.index.starts[:-1])
+        return self._per_row(_min, self.blocks, values, least, wanted[self.order])
 
     def components(self, members: Array) -> Array:
         members, sizes = members[self.order], np.diff(self.index.starts)
@@ -231,11 +239,9 @@ class Grid:
     def _cursors(self) -> Array:
         return np.empty(len(self.index.runs), np.int64)
 
-    def _per_row(self, reducer: Any, *arguments: Any) -> Array:
+    def _per_row(self, reducer: Any, parts: list[slice], *arguments: Any) -> Array:
         out = np.empty_like(self.order)
-        _threads.run(
-            lambda *rows: reducer(*rows, self.index, self.space, *arguments, out, self._cursors()), self.blocks
-        )
+        _threads.run(lambda *rows: reducer(*rows, self.index, self.space, *arguments, out, self._cursors()), parts)
         return self._unsort(out)
 
     def _unsort(self, values: Array) -> Array:

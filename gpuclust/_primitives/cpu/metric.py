@@ -79,6 +79,14 @@ def minkowski_step(total: float, gap: float, p: float) -> float:
 
 
 @helper
+def minkowski(x: Array, y: Array, p: float) -> float:
+    total = 0.0
+    for f in range(len(x)):
+        total = minkowski_step(total, abs(np.float64(x[f]) - np.float64(y[f])), p)
+    return total
+
+
+@helper
 def haversine(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
     north, east = math.sin((lat_a - lat_b) / 2), math.sin((lon_a - lon_b) / 2)
     share = north * north + math.cos(lat_a) * math.cos(lat_b) * (east * east)

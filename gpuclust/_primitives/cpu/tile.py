@@ -19,9 +19,9 @@ from .metric import (
     MANHATTAN,
     MINKOWSKI,
     haversine,
-    minkowski_step,
+    minkowski,
 )
-from .vectors import LANES, differs, load, root, select, splat, store
+from .vectors import LANES, add_square, differs, load, root, select, splat, store
 
 
 @inline
@@ -61,6 +61,21 @@ def _totals(kind: int, panel: Array, Y: Array, first: int, stop: int, out: Array
 
 
 @helper
+def fill_fused_tile(kind: int, panel: Array, Y: Array, first: int, stop: int, out: Array) -> None:
+    """`fill_tile` for the metrics that sum squares, twice as fast. Its last bits differ, so it decides nothing."""
+    for ja in range(first, stop, 3):
+        jb, jc = min(ja + 1, stop - 1), min(ja + 2, stop - 1)
+        a, b, c = splat(0.0), splat(0.0), splat(0.0)
+        for f in range(Y.shape[1]):
+            x = load(panel, f * LANES)
+            a, b, c = add_square(a, x - Y[ja, f]), add_square(b, x - Y[jb, f]), add_square(c, x - Y[jc, f])
+        for j, total in (ja, a), (jb, b), (jc, c):
+            store(
+                out, (j - first) * LANES, root(total) if kind == EUCLIDEAN else total * (0.5 if kind == COSINE else 1)
+            )
+
+
+@helper
 def fill_tile(kind: int, p: float, panel: Array, Y: Array, first: int, stop: int, out: Array) -> None:
     """`out[j - first, lane]` becomes the distance from the panel's lane to row j of the float64 Y."""
     d = Y.shape[1]
@@ -82,7 +97,5 @@ def fill_tile(kind: int, p: float, panel: Array, Y: Array, first: int, stop: int
                 elif kind == HAVERSINE:
                     total = haversine(panel[0, lane], panel[1, lane], Y[j, 0], Y[j, 1])
                 else:
-                    total = 0.0
-                    for f in range(d):
-                        total = minkowski_step(total, abs(panel[f, lane] - Y[j, f]), p)
+                    total = minkowski(panel[:, lane], Y[j], p)
                 out[j - first, lane] = total

@@ -17,7 +17,7 @@ from .dots import COLUMNS, dot_tile
 from .jit import helper, inline, kernel
 from .lattice import HIGHEST, Frame, Points, as_columns, frame_for, least_closeness, sure_closeness
 from .leaves import BRANCH, LEAF, Leaves, boxes_apart, leaves_of, spatial_order
-from .metric import squared
+from .metric import CHEBYSHEV, MINKOWSKI, minkowski, squared
 from .scratch import aligned, frozen, tasks
 from .tile import fill_tile, put_lane
 from .union_find import find, lowest_in_set, unite
@@ -81,7 +81,8 @@ def _find_masks(rule: Rule, panel: int, other: Side, first: int, stop: int, scra
                 scratch.masks[j + c] = mask = bits(load(scratch.closeness, (j + c) * LANES) >= least)
                 found |= mask
     else:
-        fill_tile(rule.kind, rule.p, scratch.panels[panel], other.exact, first, stop, scratch.distances)
+        kind = CHEBYSHEV if rule.kind == MINKOWSKI else rule.kind  # a lower bound, with no powers
+        fill_tile(kind, rule.p, scratch.panels[panel], other.exact, first, stop, scratch.distances)
         for j in range(stop - first):
             scratch.masks[j] = mask = bits(load(scratch.distances, j * LANES) <= rule.radius)
             found |= mask
@@ -124,6 +125,8 @@ def _reduce(
                 sure = scratch.closeness[b - first, lane] >= scratch.sure[top + lane] and not other.points.outside[b]
                 if not sure and squared(X, own.rows[a], X, other.rows[b]) > rule.radius:
                     continue
+            elif rule.kind == MINKOWSKI and minkowski(own.exact[a], other.exact[b], rule.p) > rule.radius:
+                continue
             if job == SUM:
                 out[a] += values[b]
                 if out[a] >= enough:

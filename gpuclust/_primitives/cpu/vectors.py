@@ -197,6 +197,16 @@ def root(_typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_square(_typing: Any, total: Any, _gap: Any) -> Any:
+    """`total + gap * gap`, fused where the processor can."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return call(builder, f"llvm.fmuladd.v{LANES}f64", values[0].type, values[1], values[1], values[0])
+
+    return total(total, total), emit
+
+
+@intrinsic
 def truncate(_typing: Any, vector: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return call(builder, f"llvm.trunc.v{LANES}f{vector.dtype.bitwidth}", values[0].type, values[0])

@@ -209,7 +209,7 @@ class Yinyang:
         n, words = -(-len(X) // LANES) * LANES, self.rows.words.shape[1]
         self._size = -(-k // (LANES * words)) * LANES  # so that the bounds take no more memory than the points
         n_groups = -(-k // self._size)
-        self._bounds = Bounds(np.zeros(n, np.int32), np.zeros(n, np.float32), aligned((n_groups, n), np.float32))
+        self._bounds = Bounds(np.zeros(n, np.int32), np.zeros(n, np.float32), np.zeros((n_groups, n), np.float32))
         self._order, self._last, self._spread = np.arange(k), np.zeros((k, 2 * words), np.int16), -1.0
 
     def _group(self, Y: Array) -> Groups:
@@ -219,8 +219,7 @@ class Yinyang:
         if np.median(drift) > self._spread / 2:  # a new start, or as good as one
             points = pairs.astype(np.float32)
             self._order, self._spread = _near_together(points, self._size), math.sqrt(points.var(axis=0).sum())
-            self._bounds.upper.fill(_FAR)
-            self._bounds.lower.fill(0)
+            drift.fill(_FAR)  # which voids every bound
         order, self._last = self._order, pairs
         panels = as_panels(frozen(Y[order]), self.frame)
         slots = np.minimum(np.arange(len(panels.halves), dtype=np.int32), k - 1)

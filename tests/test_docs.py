@@ -1,0 +1,38 @@
+"""The examples in docstrings and pages run, and their links lead somewhere."""
+
+import doctest
+import re
+
+import pytest
+
+import gpuclust
+import gpuclust.metrics
+from tests.processes import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = {name: getattr(module, name) for module in (gpuclust, gpuclust.metrics) for name in module.__all__}
+PUBLIC.pop("metrics", None)
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_examples(name):
+    test = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_page_examples(page):
+    """They hold their own assertions."""
+    exec(compile("\n".join(examples(page)), page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
