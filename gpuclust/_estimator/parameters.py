@@ -37,6 +37,11 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_enough_rows(n: int, k: int) -> None:
+    if n < k:
+        raise ValueError(f"n_samples={n} should be >= n_clusters={k}: X has too few rows")
+
+
 def check_metric(name: Any, p: Any = None, options: Mapping[str, Any] | None = None) -> Metric:
     """A metric from scikit-learn's three ways of giving one. `options["p"]` overrides `p`."""
     kind = _KINDS[check_choice("metric", _ALIASES.get(name, name) if isinstance(name, str) else name, _KINDS)]

@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from .. import _primitives as primitives
-from .._arrays import Array, first_true, namespace, to_numpy
+from .._arrays import Array, blocks, first_true, gpu_of, namespace, to_numpy
 from .._primitives import Extent, Kind, Metric
 from .convert import as_floats, as_numbers, check_shape
 
 # Squares must stay inside float64: the largest magnitude times sqrt(rows x features) is at most
 # LARGEST, and unless all values are zero the largest is at least SMALLEST.
 LARGEST, SMALLEST = 1e153, 1e-153
+_TABLE_ROUNDING = 2.0**-20  # of the largest entry: a table may have been made in float32
 _ANGLE_ROUNDING = 1 + 2.0**-20  # a right angle in float32 is a little over pi / 2
 
 
@@ -83,6 +84,21 @@ def check_table(X: Array, largest: float, square: bool) -> None:
     if square and off.any():
         row = first_true(off)
         raise ValueError(f"a precomputed distance table needs a zero diagonal, but row {row} has {diagonal[row]}")
+
+
+def check_symmetric(X: Array, extent: Extent) -> None:
+    """Refuse a dense square table whose two halves differ by more than rounding, or whose sums could overflow."""
+    check_range(X, extent, "X", allow_tiny=True)
+    xp, strips = namespace(X), blocks(X.shape[0], 256 if gpu_of(X) is None else 4096)
+    for place, rows in enumerate(strips):
+        for columns in strips[place:]:
+            above, below = X[rows, columns], X[columns, rows].T
+            if xp.any(wrong := xp.abs(above - below) > _TABLE_ROUNDING * extent.largest):
+                i, j = (np.argwhere(to_numpy(wrong))[0] + (rows.start, columns.start)).tolist()
+                raise ValueError(
+                    f"the distance table must be symmetric, but X[{i}, {j}] is {float(X[i, j])} "
+                    f"and X[{j}, {i}] is {float(X[j, i])}; pass (X + X.T) / 2"
+                )
 
 
 def as_graph(X: Array, square: bool) -> Array:

@@ -34,6 +34,7 @@ __all__ = [
     "Metric",
     "Neighborhoods",
     "Partition",
+    "Potential",
     "Scale",
     "Scales",
     "Step",
@@ -53,6 +54,7 @@ _PASS_STEPS = 10  # what one value costs in a pass that is not a tile loop
 _LLOYD_PASSES = 20
 
 forced: ContextVar[str | None] = ContextVar("forced", default=None)
+_is_large: ContextVar[bool] = ContextVar("is_large", default=False)
 
 
 @contextmanager
@@ -65,6 +67,20 @@ def force(backend: str) -> Iterator[None]:
         forced.reset(token)
 
 
+@contextmanager
+def planned(rows: int, steps: float) -> Iterator[None]:
+    """The calls in this block are parts of a job of this size. If it is large, even small ones take the kernels."""
+    token = _is_large.set(_is_large.get() or _repays_compiler(rows, steps))
+    try:
+        yield
+    finally:
+        _is_large.reset(token)
+
+
+def _repays_compiler(rows: int, steps: float) -> bool:
+    return rows > SMALL_ROWS and steps > SMALL_STEPS
+
+
 def _backend(X: Array, steps: float, other_rows: int = 0) -> Any:
     if forced.get() == "portable":
         return portable
@@ -72,7 +88,7 @@ def _backend(X: Array, steps: float, other_rows: int = 0) -> Any:
         from . import cuda
 
         return cuda
-    if forced.get() == "tuned" or (max(X.shape[0], other_rows) > SMALL_ROWS and steps > SMALL_STEPS):
+    if forced.get() == "tuned" or _is_large.get() or _repays_compiler(max(X.shape[0], other_rows), steps):
         from . import cpu
 
         return cpu

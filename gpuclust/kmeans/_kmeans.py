@@ -12,13 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _primitives as primitives
 from .._arrays import Array, namespace, to_numpy
-from .._estimator import Clusterer, Job, check_choice, check_integer, check_real, open_job, random_source
+from .._estimator import Clusterer, Job, check_choice, check_enough_rows, check_integer, check_real, open_job, random_source
 from .._primitives import COUNTS, EUCLIDEAN, Scales, scale_for
 from .._progress import stage
-from .._rows import Chunk, Rows
-from ._lloyd import Lloyd, Run
-from ._seeding import check_enough_rows, default_trials, plusplus_rows, random_rows
-from ._weights import Weighted, cost, weigh
+from .._rows import Chunk, Rows, Weighted, default_trials, random_rows, weigh
+from ._lloyd import Lloyd, Run, cost
+from ._seeding import greedy_rows
 
 _TYPICAL_ITERATIONS = 30
 
@@ -160,7 +159,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
     def _start(self, job: Job, data: Weighted, k: int, random: np.random.RandomState) -> Array:
         if isinstance(self.init, str):
             greedy = self.init == "k-means++"
-            rows = plusplus_rows(data, k, default_trials(k), random) if greedy else random_rows(data, k, random)
+            rows = greedy_rows(data, k, default_trials(k), random) if greedy else random_rows(data, k, random)
             return namespace(rows).take(data.X, rows, axis=0)
         given = (
             self.init(job.give_floats(namespace(data.X).asarray(data.X, copy=True)), k, random_state=random)

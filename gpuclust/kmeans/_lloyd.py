@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from itertools import accumulate
 from operator import add
 from typing import NamedTuple
@@ -11,8 +12,7 @@ from .. import _primitives as primitives
 from .._arrays import Array, namespace, to_numpy
 from .._primitives import Partition, Scales, Tally
 from .._progress import track
-from .._rows import Chunk, Rows
-from ._weights import cost
+from .._rows import Chunk, Rows, weighted_total
 
 # scikit-learn measures `tol` against the data's variance, which one far row can make so large that any run
 # stops at once. So the variance counts for at most this many times the variance within the clusters.
@@ -35,6 +35,10 @@ class _Far(NamedTuple):
     row: int
     cost: float
     values: Array
+
+
+def cost(X: Array, weight: Array | None, centers: Array, labels: Array) -> Fraction:
+    return weighted_total(primitives.paired(X, centers, labels), weight)
 
 
 def _add(a: Tally, b: Tally) -> Tally:

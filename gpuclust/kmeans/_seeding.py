@@ -2,42 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
 from .. import _primitives as primitives
-from .._arrays import Array, like, namespace, to_numpy
-from .._estimator import check_integer, open_job, random_source
-from .._progress import stage, track
-from ._weights import Weighted, weigh
+from .._arrays import Array, namespace
+from .._estimator import check_enough_rows, check_integer, open_job, random_source
+from .._progress import stage
+from .._rows import Weighted, default_trials, plusplus_rows, weigh
 
 
-def default_trials(k: int) -> int:
-    return 2 + int(math.log(k))
-
-
-def check_enough_rows(n: int, k: int) -> None:
-    if n < k:
-        raise ValueError(f"n_samples={n} should be >= n_clusters={k}: X has too few rows")
-
-
-def plusplus_rows(data: Weighted, k: int, trials: int, random: np.random.RandomState) -> Array:
-    """Greedy k-means++: draw `trials` rows by cost, keep the one that lowers the total most, and repeat."""
-    uniforms = like(random.random_sample(1 + (k - 1) * trials), data.X)
-    potential = primitives.potential(data.X, data.weight, k * trials)
-    chosen = [potential.add_best(potential.draw(uniforms[:1]))]
-    for start in track(range(1, uniforms.shape[0], trials)):
-        chosen.append(potential.add_best(potential.draw(uniforms[start : start + trials])))
-    return namespace(data.X).concat(chosen)
-
-
-def random_rows(data: Weighted, k: int, random: np.random.RandomState) -> Array:
-    """Different rows, drawn by weight. They repeat only if too few rows have any."""
-    n = data.X.shape[0]
-    weight = np.ones(n) if data.weight is None else to_numpy(data.weight)
-    return like(np.resize(random.choice(n, size=min(k, n), replace=False, p=weight / weight.sum()), k), data.X)
+def greedy_rows(data: Weighted, k: int, trials: int, random: np.random.RandomState) -> Array:
+    return plusplus_rows(primitives.potential(data.X, data.weight, k * trials), data.X, k, trials, random)
 
 
 def kmeans_plusplus(
@@ -93,6 +70,6 @@ def kmeans_plusplus(
         if x_squared_norms is not None and len(x_squared_norms) != n:
             raise ValueError(f"The length of x_squared_norms {len(x_squared_norms)} should be n_samples, {n}")
         data = weigh(job.X, job.weights(sample_weight))
-        rows = plusplus_rows(data, k, trials, random)
+        rows = greedy_rows(data, k, trials, random)
         rows = rows if data.kept is None else xp.take(data.kept, rows)
         return job.give_floats(xp.take(job.X, rows, axis=0)), job.give(rows)

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
-from ..._arrays import Array, namespace
-from .distances import paired, tiles
+from ..._arrays import Array, blocks, namespace
+from .distances import pairwise
 from .metric import SQEUCLIDEAN
 
 FAR = 2.0**1021  # every row's distance before the first centre: past any real one, and finite when doubled
+_CANDIDATES = 16  # measured at a time
+
+# From candidate rows and each row's distance so far, to a float64 table (rows, candidates) of their distances.
+# An entry that is not below its row's distance so far may be any value that is not.
+Measure = Callable[[Array, Array], Array]
 
 
 def mass_bits(n: int) -> int:
@@ -22,15 +28,16 @@ def mass_factor(largest: float, n: int) -> float:
 
 
 class Potential:
-    """Each row's cost: its weight (positive, below 2) times its squared distance to the nearest centre.
+    """Each row's cost: its weight (positive, below 2) times its distance, by default squared, to the nearest centre.
 
     Draws and comparisons use integer masses, `floor(cost * mass_factor)`, whose sums do not depend on
-    their order. The factor follows the largest cost after each new centre. No method needs the host.
+    their order. The factor follows the largest cost after each new centre.
     """
 
-    def __init__(self, X: Array, weight: Array | None) -> None:
+    def __init__(self, X: Array, weight: Array | None, measure: Measure | None = None) -> None:
         xp = namespace(X)
         self.X, self.weight = X, weight
+        self._measure = measure or (lambda rows, _: pairwise(X, xp.take(X, rows, axis=0), SQEUCLIDEAN))
         self._settle(xp.full(X.shape[0], FAR, dtype=xp.float64))
 
     def draw(self, uniforms: Array) -> Array:
@@ -46,16 +53,15 @@ class Potential:
     def add_best(self, candidates: Array) -> Array:
         """Add the candidate row that removes the most mass (the first, in a tie). Return it, in a new array of one."""
         xp = namespace(self.X)
-        Y = xp.astype(xp.take(self.X, candidates, axis=0), xp.float64)
-        left = xp.zeros(Y.shape[0], dtype=xp.int64)
-        for rows, tile in tiles(self.X, Y, SQEUCLIDEAN):
-            costs = xp.minimum(tile, self.distances[rows][:, None])
-            if self.weight is not None:
-                costs = costs * self.weight[rows][:, None]
-            left += xp.sum(xp.astype(costs * self.factor, xp.int64), axis=0)
-        best = int(xp.argmin(left))
-        index = xp.full(self.X.shape[0], best, dtype=xp.int32)
-        self._settle(xp.minimum(self.distances, paired(self.X, Y, index)))
+        least, best, distances = math.inf, 0, self.distances
+        for part in blocks(candidates.shape[0], _CANDIDATES):
+            table = self._measure(candidates[part], self.distances)
+            for j in range(table.shape[1]):
+                lowered = xp.minimum(table[:, j], self.distances)
+                costs = lowered if self.weight is None else lowered * self.weight
+                if (left := int(xp.sum(xp.astype(costs * self.factor, xp.int64)))) < least:
+                    least, best, distances = left, part.start + j, lowered
+        self._settle(distances)
         return xp.asarray(candidates[best : best + 1], copy=True)
 
     def _settle(self, distances: Array) -> None:

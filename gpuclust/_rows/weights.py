@@ -19,7 +19,7 @@ class Weighted(NamedTuple):
     kept: Array | None  # these rows' numbers in the input; None if none was left out
 
 
-def weigh(X: Array, weight: Array | None) -> Weighted:
+def weigh(X: Array, weight: Array | None, is_table: bool = False) -> Weighted:
     if weight is None:
         return Weighted(X, None, 1.0, None)
     xp = namespace(X)
@@ -31,10 +31,10 @@ def weigh(X: Array, weight: Array | None) -> Weighted:
     (kept,) = xp.nonzero(weight >= 2.0**-1022)
     if kept.shape[0] == X.shape[0]:
         return Weighted(X, weight, unit, None)
-    return Weighted(xp.take(X, kept, axis=0), xp.take(weight, kept), unit, kept)
+    X = xp.take(X, kept, axis=0)
+    return Weighted(xp.take(X, kept, axis=1) if is_table else X, xp.take(weight, kept), unit, kept)
 
 
-def cost(X: Array, weight: Array | None, centers: Array, labels: Array) -> Fraction:
-    """The exact sum of the rows' weighted squared distances to their centres."""
-    distances = primitives.paired(X, centers, labels)
-    return primitives.total(distances if weight is None else distances * weight)
+def weighted_total(values: Array, weight: Array | None) -> Fraction:
+    """The exact sum of float64 values, each first multiplied by its weight."""
+    return primitives.total(values if weight is None else values * weight)
