@@ -2,7 +2,16 @@
 
 from . import metrics
 from .density import DBSCAN
-from .kmeans import KMeans, kmeans_plusplus
+from .kmeans import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans, RelationalKMeans, kmeans_plusplus
 
 __version__ = "0.1.0"
-__all__ = ["DBSCAN", "KMeans", "kmeans_plusplus", "metrics"]
+__all__ = [
+    "DBSCAN",
+    "BisectingKMeans",
+    "KMeans",
+    "KMedians",
+    "MiniBatchKMeans",
+    "RelationalKMeans",
+    "kmeans_plusplus",
+    "metrics",
+]

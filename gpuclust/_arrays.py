@@ -7,13 +7,20 @@ from typing import Any, TypeAlias
 import array_api_compat
 import numpy as np
 
+from ._sparse import SparseRows
+
 Array: TypeAlias = Any  # the standard has no static type yet
 
 _DLPACK_CUDA = (2, 13)  # plain and managed memory
 
 
+def stored(array: Array) -> Array:
+    """The array that holds the values of `array`, which may be sparse rows."""
+    return array.values if isinstance(array, SparseRows) else array
+
+
 def namespace(array: Array) -> Any:
-    return array_api_compat.array_namespace(array)
+    return array_api_compat.array_namespace(stored(array))
 
 
 def is_foreign(value: object) -> bool:
@@ -23,6 +30,7 @@ def is_foreign(value: object) -> bool:
 
 def gpu_of(array: Array) -> int | None:
     """The number of the GPU that holds `array`, or None for anything else."""
+    array = stored(array)
     kind, number = array.__dlpack_device__() if is_foreign(array) else (None, 0)
     return int(number) if kind in _DLPACK_CUDA else None
 
@@ -52,6 +60,7 @@ def to_cupy(array: Array) -> Array:
 
 def like(array: Array, model: Array) -> Array:
     """`array` in the library, and on the device, of `model`."""
+    model = stored(model)
     if not is_foreign(model):
         return to_numpy(array)
     xp, device = namespace(model), array_api_compat.device(model)
@@ -61,6 +70,23 @@ def like(array: Array, model: Array) -> Array:
     if gpu_of(model) is not None and gpu_of(array) == gpu_of(model):
         return xp.from_dlpack(array)
     return xp.asarray(to_numpy(array), device=device)
+
+
+def take_rows(X: Array, rows: Array) -> Array:
+    return X.take(rows) if isinstance(X, SparseRows) else namespace(X).take(X, rows, axis=0)
+
+
+def dense_rows(X: Array, rows: Array) -> Array:
+    """A few rows, as a dense float64 matrix."""
+    xp, taken = namespace(X), take_rows(X, rows)
+    return taken.to_dense() if isinstance(X, SparseRows) else xp.astype(taken, xp.float64, copy=False)
+
+
+def round_to_single(values: Array) -> Array:
+    """The nearest float32 values, in float64. CuPy's own cast would flush the subnormal ones to zero."""
+    xp = namespace(values)
+    subnormal = xp.round(values * 2.0**149) * 2.0**-149
+    return xp.where(xp.abs(values) < 2.0**-126, subnormal, xp.astype(xp.astype(values, xp.float32), xp.float64))
 
 
 def blocks(n: int, size: int) -> list[slice]:

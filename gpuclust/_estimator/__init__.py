@@ -1,9 +1,17 @@
 """The one place for validation, device choice and output type."""
 
-from .base import Clusterer
+from .base import Clusterer, warn_of_few_clusters
 from .job import Job, open_job
-from .parameters import check_choice, check_enough_rows, check_integer, check_metric, check_real, random_source
-from .values import check_symmetric
+from .parameters import (
+    check_choice,
+    check_enough_rows,
+    check_integer,
+    check_metric,
+    check_real,
+    check_row_numbers,
+    random_source,
+)
+from .values import check_range, check_symmetric, normalize
 
 __all__ = [
     "Clusterer",
@@ -12,8 +20,12 @@ __all__ = [
     "check_enough_rows",
     "check_integer",
     "check_metric",
+    "check_range",
     "check_real",
+    "check_row_numbers",
     "check_symmetric",
+    "normalize",
     "open_job",
     "random_source",
+    "warn_of_few_clusters",
 ]

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from .._arrays import is_foreign, to_numpy
+
+
+def warn_of_few_clusters(found: int, k: int, stacklevel: int) -> None:
+    if found < k:
+        message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
+        warnings.warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning, stacklevel=stacklevel)
 
 
 class Clusterer(ClusterMixin, BaseEstimator):

@@ -16,8 +16,9 @@ from .. import _device, _threads
 from .. import _primitives as primitives
 from .._arrays import Array, first_true, gpu_of, is_foreign, like, namespace, to_cupy, to_numpy
 from .._primitives import EUCLIDEAN, Extent, Kind, Metric
+from .._sparse import SparseRows
 from .convert import as_floats, as_matrix, as_numbers
-from .values import as_graph, check_finite, check_range, for_metric
+from .values import as_csr, as_graph, check_finite, check_range, for_metric
 
 _FLOAT32_NORMAL = 2.0**-126
 
@@ -30,6 +31,7 @@ class Job:
     single: bool  # whether the input was float32
     gpu: int | None
     source: Any  # the input, whose kind of array the output takes
+    steps: float = 0.0  # the estimate of the work
 
     @property
     def device(self) -> str:
@@ -91,23 +93,28 @@ def open_job(
     estimator: Any = None,
     fitting: bool = True,
     n_jobs: int | None = None,
+    keep_sparse: bool = False,
 ) -> Iterator[Job]:
     """Check the input, choose a device, and make it current while the block runs.
 
     `steps(rows, features)` estimates the coordinate differences that the work visits. An `estimator`
     has its features checked if not `fitting`, and else recorded, with the device, once the fit succeeds.
+    With `keep_sparse`, SciPy's sparse rows become `SparseRows`, and otherwise dense ones.
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
     if not fitting:
         check_is_fitted(estimator)
     is_graph = metric.kind == Kind.PRECOMPUTED and sparse.issparse(source)
-    X = as_graph(source, square=fitting) if is_graph else as_matrix(source, "X")
+    if is_graph:
+        X = as_graph(source, square=fitting)
+    else:
+        X = as_csr(source) if keep_sparse and sparse.issparse(source) else as_matrix(source, "X")
     named = source if hasattr(source, "columns") else X
     if estimator is not None and not fitting:
         validate_data(estimator, named, reset=False, skip_check_array=True)
     with _threads.limit(n_jobs):
-        n, d = X.shape
+        n, d = X.shape[0], 2 * X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
         if is_graph:
             if _device.parse(device)[0] == "cuda":
                 raise ValueError(
@@ -118,6 +125,7 @@ def open_job(
             gpu = _device.choose(device, gpu_of(X), n, 8 * n * d, steps(n, d))
         with _device.use(gpu):
             job = Job(X, X, Extent(0, 0), False, None, source) if is_graph else _place(X, source, gpu, metric, fitting)
+            job.steps = steps(n, d)
             yield job
     if estimator is not None and fitting:
         validate_data(estimator, named, reset=True, skip_check_array=True)
@@ -125,6 +133,8 @@ def open_job(
 
 
 def _place(X: Array, source: Any, gpu: int | None, metric: Metric, fitting: bool) -> Job:
+    if sparse.issparse(X):
+        return _place_sparse(X, source, gpu, metric, fitting)
     single = X.dtype == namespace(X).float32
     X = as_floats(to_numpy(X) if gpu is None else to_cupy(X))
     if primitives.forced.get() == "portable" and is_foreign(source) and gpu is None and gpu_of(source) is None:
@@ -133,3 +143,11 @@ def _place(X: Array, source: Any, gpu: int | None, metric: Metric, fitting: bool
     if gpu is not None and X.dtype == np.float32 and extent.smallest < _FLOAT32_NORMAL:
         X = to_cupy(to_numpy(X).astype(np.float64))  # CuPy's kernels read a subnormal float32 as zero
     return Job(for_metric(X, extent, metric, fitting), X, extent, single, gpu, source)
+
+
+def _place_sparse(X: sparse.csr_array, source: Any, gpu: int | None, metric: Metric, fitting: bool) -> Job:
+    X.eliminate_zeros()
+    parts = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False), X.data.astype(np.float64, copy=False)
+    starts, columns, values = parts if gpu is None else map(to_cupy, parts)
+    rows, extent = SparseRows(starts, columns, values, X.shape[1]), primitives.extent(values[:, None])
+    return Job(for_metric(rows, extent, metric, fitting), rows, extent, source.dtype == np.float32, gpu, source)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._arrays import Array, to_numpy
 from .._primitives import Kind, Metric
 
 _KINDS = {kind.name.lower(): kind for kind in Kind}
@@ -40,6 +41,20 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 def check_enough_rows(n: int, k: int) -> None:
     if n < k:
         raise ValueError(f"n_samples={n} should be >= n_clusters={k}: X has too few rows")
+
+
+def check_row_numbers(name: str, value: Any, k: int, n: int, kept: Array | None) -> np.ndarray:
+    """`k` different rows out of `n`, as their places among those `kept` (all of them, if None)."""
+    rows = to_numpy(value)
+    if rows.shape != (k,) or rows.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be a name or {k} row indices, but has shape {rows.shape} and dtype {rows.dtype}")
+    if rows.min() < 0 or rows.max() >= n or len(np.unique(rows)) < k:
+        raise ValueError(f"{name} must hold different row indices from 0 to {n - 1}, not {rows}")
+    if kept is None:
+        return rows.astype(np.int64)
+    if len(absent := np.setdiff1d(rows, to_numpy(kept))):
+        raise ValueError(f"{name} names row {absent[0]}, which has weight zero")
+    return np.searchsorted(to_numpy(kept), rows)
 
 
 def check_metric(name: Any, p: Any = None, options: Mapping[str, Any] | None = None) -> Metric:

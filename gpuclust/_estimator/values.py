@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from .. import _primitives as primitives
 from .._arrays import Array, blocks, first_true, gpu_of, namespace, to_numpy
 from .._primitives import Extent, Kind, Metric
+from .._sparse import SparseRows
 from .convert import as_floats, as_numbers, check_shape
 
 # Squares must stay inside float64: the largest magnitude times sqrt(rows x features) is at most
@@ -37,7 +39,10 @@ def check_range(X: Array, extent: Extent, name: str, allow_tiny: bool = False) -
     limit = LARGEST / math.sqrt(X.shape[0] * X.shape[1])
     if extent.largest > limit:
         xp = namespace(X)
-        row = first_true(xp.any(xp.abs(X) > limit, axis=1))
+        if isinstance(X, SparseRows):
+            row = first_true(X.starts > first_true(xp.abs(X.values) > limit)) - 1
+        else:
+            row = first_true(xp.any(xp.abs(X) > limit, axis=1))
         raise ValueError(f"{name} has a value too large for float64 sums (over {limit:.3g}) in row {row}; rescale it")
     if 0 < extent.largest < SMALLEST and not allow_tiny:
         raise ValueError(f"{name} is too small for float64 squares (all under {SMALLEST:g}); rescale it")
@@ -56,15 +61,14 @@ def check_angles(X: Array) -> None:
         )
 
 
-def normalize(X: Array) -> Array:
+def normalize(X: Array, name: str = "X") -> Array:
     """Float64 rows of length 1, with the same bits on every device."""
     xp = namespace(X)
-    origin, zeros = xp.zeros((1, X.shape[1]), dtype=xp.float64), xp.zeros(X.shape[0], dtype=xp.int32)
-    lengths = xp.sqrt(primitives.paired(X, origin, zeros))
+    lengths = xp.sqrt(primitives.squared_lengths(X))
     if xp.any(lengths < SMALLEST):
         row = first_true(lengths < SMALLEST)
-        raise ValueError(f"row {row} of X is zero (or shorter than {SMALLEST:g}), so it has no cosine distance")
-    return X / lengths[:, None]
+        raise ValueError(f"row {row} of {name} is zero (or shorter than {SMALLEST:g}), so it has no cosine distance")
+    return replace(X, values=X.values / X.spread(lengths)) if isinstance(X, SparseRows) else X / lengths[:, None]
 
 
 def check_table(X: Array, largest: float, square: bool) -> None:
@@ -101,15 +105,20 @@ def check_symmetric(X: Array, extent: Extent) -> None:
                 )
 
 
-def as_graph(X: Array, square: bool) -> Array:
-    """A checked CSR copy of a sparse distance table, with its stored zeros."""
+def as_csr(X: Array) -> sparse.csr_array:
+    """A finite CSR copy of any SciPy format, with its stored zeros, and each row's entries in order."""
     check_shape(X.shape, "X")
-    graph = sparse.csr_array(X.tocsr(copy=True))
-    graph.sum_duplicates()
-    graph.data = as_floats(as_numbers(graph.data, "X"))
-    if not (finite := np.isfinite(graph.data)).all():
+    rows = sparse.csr_array(X.tocsr(copy=True))
+    rows.sum_duplicates()
+    rows.data = as_floats(as_numbers(rows.data, "X"))
+    if not (finite := np.isfinite(rows.data)).all():
         entry = first_true(~finite)
-        _refuse_not_finite("X", graph.tocoo().row[entry], np.isnan(graph.data[entry]))
+        _refuse_not_finite("X", rows.tocoo().row[entry], np.isnan(rows.data[entry]))
+    return rows
+
+
+def as_graph(X: Array, square: bool) -> sparse.csr_array:
+    graph = as_csr(X)
     check_table(graph, graph.data.max(initial=0), square)
     return graph
 

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -14,11 +15,13 @@ from typing import Any
 import array_api_compat
 from scipy import sparse
 
-from .._arrays import Array, namespace, to_numpy
+from .._arrays import Array, dense_rows, namespace, stored, to_numpy
+from .._sparse import SparseRows
 from . import portable
+from .portable import sparse as sparse_rows
 from .portable.graph import Graph
 from .portable.lloyd import Centers, Partition, Scales, Step, Tally, means
-from .portable.metric import EUCLIDEAN, Kind, Metric
+from .portable.metric import EUCLIDEAN, SQEUCLIDEAN, Kind, Metric
 from .portable.radius import NONE, Neighborhoods, Table, spread
 from .portable.seeding import Potential
 from .portable.sums import COUNTS, DIGIT_BITS, Extent, Scale, digits, scale_for, to_float
@@ -28,6 +31,7 @@ __all__ = [
     "COUNTS",
     "EUCLIDEAN",
     "NONE",
+    "SQEUCLIDEAN",
     "Centers",
     "Extent",
     "Kind",
@@ -84,7 +88,7 @@ def _repays_compiler(rows: int, steps: float) -> bool:
 def _backend(X: Array, steps: float, other_rows: int = 0) -> Any:
     if forced.get() == "portable":
         return portable
-    if array_api_compat.is_cupy_array(X):
+    if array_api_compat.is_cupy_array(stored(X)):
         from . import cuda
 
         return cuda
@@ -96,7 +100,7 @@ def _backend(X: Array, steps: float, other_rows: int = 0) -> Any:
 
 
 def _size(X: Array) -> int:
-    return int(X.shape[0] * X.shape[1])
+    return int(math.prod(stored(X).shape))
 
 
 def _for_pairs(X: Array, Y: Array, metric: Metric = EUCLIDEAN) -> Any:
@@ -107,20 +111,49 @@ def _for_lloyd(X: Array, k: int) -> Any:
     return _backend(X, _size(X) * (k + _PASS_STEPS) * _LLOYD_PASSES)
 
 
+def _targets(X: SparseRows, Y: Array) -> sparse_rows.Targets:
+    return sparse_rows.Targets(Y, _for_pairs(X, Y))
+
+
 def extent(X: Array) -> Extent:
-    return _backend(X, _size(X)).extent(X)
+    return _backend(X, _size(X)).extent(X.values[:, None] if isinstance(X, SparseRows) else X)
 
 
 def pairwise(X: Array, Y: Array, metric: Metric, single: bool = False) -> Array:
-    return _for_pairs(X, Y, metric).pairwise(X, Y, metric, single)
+    """Sparse rows take only the metrics that sum squares."""
+    if not isinstance(X, SparseRows):
+        return _for_pairs(X, Y, metric).pairwise(X, Y, metric, single)
+    xp, table = namespace(X), _targets(X, Y).pairwise(X)
+    table = xp.sqrt(table) if metric == EUCLIDEAN else table / 2 if metric.kind == Kind.COSINE else table
+    return xp.astype(table, xp.float32) if single else table
 
 
 def nearest(X: Array, Y: Array) -> Array:
-    return _for_pairs(X, Y).nearest(X, Y)
+    return _targets(X, Y).nearest(X) if isinstance(X, SparseRows) else _for_pairs(X, Y).nearest(X, Y)
 
 
 def paired(X: Array, Y: Array, index: Array) -> Array:
+    """For sparse rows these are right to 1e-11, but not to the last bit."""
+    if isinstance(X, SparseRows):
+        return _targets(X, Y).paired(X, index)
     return _backend(X, _size(X) * _PASS_STEPS).paired(X, Y, index)
+
+
+def squared_lengths(X: Array) -> Array:
+    xp, (n, d) = namespace(X), X.shape
+    if isinstance(X, SparseRows):
+        return sparse_rows.squared_lengths(X, xp.arange(n), _backend(X, _size(X) * _PASS_STEPS))
+    return paired(X, xp.zeros((1, d), dtype=xp.float64), xp.zeros(n, dtype=xp.int32))
+
+
+def farthest(X: Array, Y: Array, index: Array, count: int) -> tuple[Array, Array]:
+    """Up to `count` rows with the largest `paired` distances (the lowest first, in a tie), and those distances."""
+    xp, distances, count = namespace(X), paired(X, Y, index), min(count, X.shape[0])
+    if isinstance(X, SparseRows):
+        (close,) = xp.nonzero(distances >= xp.sort(distances)[-count] * (1 - 2.0**-20))
+        distances[close] = _targets(X, Y).exact(X, close, index[close])
+    rows = xp.argsort(-distances, stable=True)[:count]
+    return rows, xp.take(distances, rows)
 
 
 def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: int) -> Iterator[tuple[slice, Array]]:
@@ -140,6 +173,8 @@ def total(values: Array) -> Fraction:
 
 
 def partition(X: Array, weight: Array | None, k: int, scales: Scales) -> Partition:
+    if isinstance(X, SparseRows):
+        return sparse_rows.Partition(X, weight, k, scales, _for_lloyd(X, k))
     return _for_lloyd(X, k).Partition(X, weight, k, scales)
 
 
@@ -148,8 +183,32 @@ def centers(start: Array, scales: Scales, single: bool, n_rows: int) -> Centers:
     return _backend(start, _size(start) * n_rows * _LLOYD_PASSES, n_rows).Centers(start, scales, single)
 
 
+def group_means(X: Array, groups: Array, defaults: Array, weight: Array | None, scales: Scales) -> tuple[Array, Array]:
+    """Each group's float64 mean, or its row of `defaults` if it has no rows; and on the host, its weight."""
+    xp, k = namespace(X), defaults.shape[0]
+    masses = xp.ones((X.shape[0], 1), dtype=xp.float64) if weight is None else weight[:, None]
+    weights = group_sum(masses, groups, k, None, scales.weights)
+    totals = to_float(weights, scales.weights)[0]
+    if isinstance(X, SparseRows):
+        return xp.where(totals > 0, sparse_rows.group_means(X, groups, weight, weights, scales), defaults), to_numpy(
+            totals
+        )[:, 0]
+    found, nothing = centers(defaults, scales, False, X.shape[0]), xp.zeros(1, dtype=xp.float64)
+    found.propose(Tally(group_sum(X, groups, k, weight, scales.sums), weights, xp.astype(nothing, xp.int64), nothing))
+    return found.proposed, to_numpy(totals)[:, 0]
+
+
+def reassign(
+    X: Array, weight: Array, labels: Array, points: Array, means: Array, totals: Array, spherical: bool
+) -> int:
+    """For arrays on the host."""
+    return int(_for_lloyd(X, points.shape[0]).reassign(X, weight, labels, points, means, totals, spherical))
+
+
 def potential(X: Array, weight: Array | None, n_candidates: int) -> Potential:
     """The state of a seeding that will try `n_candidates` rows in all."""
+    if isinstance(X, SparseRows):
+        return Potential(X, weight, lambda rows, caps: _targets(X, dense_rows(X, rows)).capped(X, caps))
     return _backend(X, _size(X) * (n_candidates + _PASS_STEPS) * 2).Potential(X, weight)
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from .. import _primitives as primitives
-from .._arrays import Array, namespace
+from .._arrays import Array, namespace, take_rows
 
 
 class Weighted(NamedTuple):
@@ -17,6 +17,10 @@ class Weighted(NamedTuple):
     weight: Array | None  # the given weights over `unit`: positive, and below 2
     unit: float  # a power of two, so dividing by it is exact
     kept: Array | None  # these rows' numbers in the input; None if none was left out
+
+    def take(self, rows: Array) -> Weighted:
+        weight = None if self.weight is None else namespace(rows).take(self.weight, rows)
+        return Weighted(take_rows(self.X, rows), weight, self.unit, None)
 
 
 def weigh(X: Array, weight: Array | None, is_table: bool = False) -> Weighted:
@@ -31,7 +35,7 @@ def weigh(X: Array, weight: Array | None, is_table: bool = False) -> Weighted:
     (kept,) = xp.nonzero(weight >= 2.0**-1022)
     if kept.shape[0] == X.shape[0]:
         return Weighted(X, weight, unit, None)
-    X = xp.take(X, kept, axis=0)
+    X = take_rows(X, kept)
     return Weighted(xp.take(X, kept, axis=1) if is_table else X, xp.take(weight, kept), unit, kept)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _primitives as primitives
-from .._arrays import Array, namespace
+from .._arrays import Array, dense_rows, namespace
 from .._estimator import check_enough_rows, check_integer, open_job, random_source
 from .._progress import stage
 from .._rows import Weighted, default_trials, plusplus_rows, weigh
@@ -34,7 +34,7 @@ def kmeans_plusplus(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or SciPy sparse matrix of shape (n_samples, n_features)
     n_clusters : int
         The number of centres.
     sample_weight : array-like of shape (n_samples,), optional
@@ -64,7 +64,7 @@ def kmeans_plusplus(
     k = check_integer("n_clusters", n_clusters, 1)
     trials = default_trials(k) if n_local_trials is None else check_integer("n_local_trials", n_local_trials, 1)
     random = random_source(random_state)
-    with open_job(X, device, lambda n, d: n * d * k * trials) as job, stage("k-means++", verbose):
+    with open_job(X, device, lambda n, d: n * d * k * trials, keep_sparse=True) as job, stage("k-means++", verbose):
         xp, n = namespace(job.X), job.X.shape[0]
         check_enough_rows(n, k)
         if x_squared_norms is not None and len(x_squared_norms) != n:
@@ -72,4 +72,4 @@ def kmeans_plusplus(
         data = weigh(job.X, job.weights(sample_weight))
         rows = greedy_rows(data, k, trials, random)
         rows = rows if data.kept is None else xp.take(data.kept, rows)
-        return job.give_floats(xp.take(job.X, rows, axis=0)), job.give(rows)
+        return job.give_floats(dense_rows(job.X, rows)), job.give(rows)

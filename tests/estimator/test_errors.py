@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gpuclust import DBSCAN, KMeans, kmeans_plusplus
+from gpuclust import DBSCAN, KMeans, KMedians, kmeans_plusplus
 from gpuclust.metrics import silhouette_score
 
 GOOD = np.array([[1.0, 0], [1, 1], [0.5, 1], [0, 1]])
@@ -58,7 +58,7 @@ def test_bad_values(backend, call, value, cause):
         ("data.csv", "array of numbers, not str"),
         (None, "array of numbers, not NoneType"),
         (Lazy(), "Dask"),
-        (sparse.csr_array((10**6, 10**5)), "sparse, and would take 745.1 GiB"),
+        (sparse.coo_array(np.array(spoiled(np.inf))), "infinity in row 2"),
         (np.broadcast_to(0.0, (2**31, 2)), "limits are 2,147,483,647 rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -66,6 +66,12 @@ def test_bad_values(backend, call, value, cause):
 def test_bad_matrices(call, rows, message):
     with pytest.raises(ValueError, match=message):
         call(rows)
+
+
+@pytest.mark.parametrize("model", [DBSCAN(), KMedians(), KMeans(algorithm="macqueen")], ids=repr)
+def test_methods_that_need_dense_rows_refuse_a_huge_sparse_matrix(model):
+    with pytest.raises(ValueError, match=r"sparse, and would take 745\.1 GiB"):
+        model.fit(sparse.csr_array((10**6, 10**5)))
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])

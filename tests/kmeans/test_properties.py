@@ -8,7 +8,9 @@ from gpuclust import KMeans, kmeans_plusplus
 from gpuclust import _primitives as primitives
 from gpuclust._primitives import COUNTS, Scales, scale_for
 from gpuclust._rows import Chunk, Rows
-from gpuclust.kmeans._lloyd import Lloyd
+from gpuclust.kmeans._form import Form
+from gpuclust.kmeans._lloyd import lloyd
+from gpuclust.kmeans._means import Means
 from tests.reference import data, naive
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -114,7 +116,7 @@ def test_chunks_do_not_change_the_result(engine):
     X = data.awkward("offset", 90, 3)
     start, scales = np.concatenate([X[:4], X[:1]]), Scales(scale_for(primitives.extent(X)), COUNTS)
     chunks = Rows([Chunk(engine.array(part), None) for part in np.split(X, [1, 40])], [0, 1, 40])
-    run = Lloyd(chunks, 5, scales, single=False, max_iter=20, tol=0).run(engine.array(start))
+    run = lloyd(Means(chunks, 5, scales, Form(single=False), tol=0), engine.array(start), max_iter=20)
     centers, labels, inertia, _ = naive.lloyd(X, start, max_iter=20)
     np.testing.assert_array_equal(engine.host(run.centers), centers)
     np.testing.assert_array_equal(engine.host(run.labels), labels)

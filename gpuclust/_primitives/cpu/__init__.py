@@ -10,7 +10,9 @@ from .distances import distance_sums, paired, pairwise
 from .grid import Grid
 from .lloyd import Centers, Partition
 from .nearest import nearest
+from .reassign import reassign
 from .seeding import Potential
+from .sparse_kernels import sparse_dots, sparse_pairs
 from .sums import extent, group_sum
 from .tiles import Tiles
 
@@ -25,6 +27,9 @@ __all__ = [
     "neighborhoods",
     "paired",
     "pairwise",
+    "reassign",
+    "sparse_dots",
+    "sparse_pairs",
 ]
 
 

@@ -4,6 +4,7 @@ from .distances import distance_sums, paired, pairwise
 from .lloyd import Centers, Partition
 from .nearest import nearest
 from .seeding import Potential
+from .sparse_kernels import sparse_dots, sparse_pairs
 from .sums import extent, group_sum
 from .tiles import neighborhoods
 
@@ -18,4 +19,6 @@ __all__ = [
     "neighborhoods",
     "paired",
     "pairwise",
+    "sparse_dots",
+    "sparse_pairs",
 ]

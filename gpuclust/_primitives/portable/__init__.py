@@ -7,7 +7,9 @@ other arrays lie on its device. No argument is modified.
 from .distances import distance_sums, nearest, paired, pairwise
 from .lloyd import Centers, Partition
 from .radius import neighborhoods
+from .reassign import reassign
 from .seeding import Potential
+from .sparse_kernels import sparse_dots, sparse_pairs
 from .sums import extent, group_sum
 
 __all__ = [
@@ -21,4 +23,7 @@ __all__ = [
     "neighborhoods",
     "paired",
     "pairwise",
+    "reassign",
+    "sparse_dots",
+    "sparse_pairs",
 ]

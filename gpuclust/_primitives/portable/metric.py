@@ -6,6 +6,8 @@ import math
 from enum import IntEnum
 from typing import NamedTuple
 
+import array_api_compat.numpy
+
 from ..._arrays import Array, namespace
 
 
@@ -38,6 +40,7 @@ EUCLIDEAN = Metric(Kind.EUCLIDEAN)
 
 # Jaccard keeps two counts in one float64: features in either row times this, plus features in just one.
 JACCARD_BASE = 2.0**26
+_FEW_PAIRS = 128  # too few to repay a call for each feature
 
 
 def squared_radius(metric: Metric, radius: float) -> float:
@@ -66,7 +69,10 @@ def distance(A: Array, B: Array, metric: Metric) -> Array:
         share = north * north + xp.cos(A[0, ...]) * xp.cos(B[0, ...]) * (east * east)
         return 2 * xp.asin(xp.sqrt(xp.clip(share, 0.0, 1.0)))
     total = xp.zeros(xp.broadcast_arrays(A[0, ...], B[0, ...])[0].shape, dtype=xp.float64)
-    for f in range(A.shape[0]):
+    features = range(A.shape[0])
+    if metric.sums_squares and xp is array_api_compat.numpy and total.size <= _FEW_PAIRS < len(features):
+        total, features = xp.cumulative_sum((A - B) ** 2, axis=0)[-1], range(0)  # NumPy's adds in order
+    for f in features:
         a, b = A[f, ...], B[f, ...]
         if metric.sums_squares:
             gap = a - b

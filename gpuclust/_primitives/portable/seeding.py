@@ -64,6 +64,10 @@ class Potential:
         self._settle(distances)
         return xp.asarray(candidates[best : best + 1], copy=True)
 
+    def lower(self, distances: Array) -> None:
+        """Add centres, given each row's distance to the nearest of them."""
+        self._settle(namespace(self.X).minimum(self.distances, distances))
+
     def _settle(self, distances: Array) -> None:
         xp = namespace(self.X)
         costs = distances if self.weight is None else distances * self.weight

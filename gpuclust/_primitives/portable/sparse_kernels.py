@@ -1,0 +1,30 @@
+"""The two loops over sparse rows that back ends override. The array API has no sparse arrays, so these use SciPy."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._arrays import Array, blocks, like, to_numpy
+from ..._sparse import SparseRows
+
+_BLOCK_ENTRIES = 1 << 22
+
+
+def sparse_dots(X: SparseRows, rows: slice, columns: Array) -> Array:
+    """`X[rows] @ columns`, for a C-ordered float64 matrix. Each sum goes feature by feature."""
+    return like(X.to_scipy()[rows] @ to_numpy(columns), columns)
+
+
+def sparse_pairs(X: SparseRows, rows: Array, Y: SparseRows, others: Array) -> Array:
+    """The squared reference distance from each `X[rows[i]]` to `Y[others[i]]`. Both indices are int64.
+
+    A feature that neither row has adds an exact zero, so it can be skipped.
+    """
+    A, B, a, b = X.to_scipy(), Y.to_scipy(), to_numpy(rows), to_numpy(others)
+    longest = sum(int(np.diff(M.indptr).max(initial=1)) for M in (A, B))
+    result, ones = np.empty(len(a)), np.ones(X.shape[1])
+    for part in blocks(len(a), _BLOCK_ENTRIES // longest):
+        gaps = A[a[part]] - B[b[part]]
+        gaps.data *= gaps.data
+        result[part] = gaps @ ones  # adds in order, which `sum` does not
+    return like(result, X.values)

@@ -1,0 +1,60 @@
+"""Sparse rows on any device. SciPy's cannot go to a GPU, and CuPy's need cuSPARSE."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import array_api_compat
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Compressed rows in NumPy or CuPy arrays. Row i holds the entries `starts[i]` to `starts[i + 1]`."""
+
+    starts: Any  # int64
+    columns: Any  # int32, rising within a row
+    values: Any  # float64
+    n_features: int
+
+    @classmethod
+    def from_dense(cls, X: Any) -> SparseRows:
+        xp = array_api_compat.array_namespace(X)
+        rows, columns = xp.nonzero(X)
+        starts = xp.searchsorted(rows, xp.arange(X.shape[0] + 1))
+        return cls(xp.astype(starts, xp.int64), xp.astype(columns, xp.int32), X[rows, columns], X.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.starts.shape[0] - 1, self.n_features
+
+    @property
+    def dtype(self) -> Any:
+        return self.values.dtype
+
+    def lengths(self) -> Any:
+        """The number of entries in each row."""
+        return self.starts[1:] - self.starts[:-1]
+
+    def spread(self, per_row: Any) -> Any:
+        """Each row's value, once for each of its entries."""
+        return array_api_compat.array_namespace(per_row).repeat(per_row, self.lengths())
+
+    def take(self, rows: Any) -> SparseRows:
+        xp, first = array_api_compat.array_namespace(self.values), self.starts[rows]
+        taken = replace(self, starts=xp.cumulative_sum(self.starts[rows + 1] - first, include_initial=True))
+        entries = taken.spread(first - taken.starts[:-1])
+        entries += xp.arange(entries.shape[0])
+        return replace(taken, columns=self.columns[entries], values=self.values[entries])
+
+    def to_dense(self) -> Any:
+        xp = array_api_compat.array_namespace(self.values)
+        X = xp.zeros(self.shape, dtype=self.dtype)
+        X[self.spread(xp.arange(self.shape[0])), self.columns] = self.values
+        return X
+
+    def to_scipy(self) -> sparse.csr_array:
+        """On the host. It may share this one's arrays."""
+        parts = self.values, self.columns, self.starts
+        return sparse.csr_array(tuple(p.get() if array_api_compat.is_cupy_array(p) else p for p in parts), self.shape)

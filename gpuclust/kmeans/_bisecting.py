@@ -1,0 +1,197 @@
+"""The BisectingKMeans estimator."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .. import _primitives as primitives
+from .._arrays import Array, like, namespace, take_rows, to_numpy
+from .._estimator import (
+    Job,
+    check_choice,
+    check_enough_rows,
+    check_integer,
+    check_real,
+    random_source,
+    warn_of_few_clusters,
+)
+from .._progress import stage, track
+from .._rows import Chunk, Rows, Weighted, weigh, weighted_total
+from ._base import TYPICAL_ITERATIONS, CenterClusterer
+from ._form import Form
+from ._lloyd import Run, lloyd
+from ._means import Means
+from ._starts import NAMES, best_run, draw_start
+
+
+class _Leaf(NamedTuple):
+    """A cluster. The heap puts the one to split next first, and in a tie the older."""
+
+    rank: float
+    node: int  # 0 for the root; split s makes nodes 2 s + 1 and 2 s + 2
+    cost: float
+    rows: Array
+
+
+def _in_order(parents: np.ndarray) -> list[int]:
+    """The leaves from left to right, given the node that each split divided."""
+    split_of, leaves, stack = {node: split for split, node in enumerate(parents.tolist())}, [], [0]
+    while stack:
+        if (node := stack.pop()) in split_of:
+            stack += [2 * split_of[node] + 2, 2 * split_of[node] + 1]
+        else:
+            leaves.append(node)
+    return leaves
+
+
+def _label_leaves(members: dict[int, Array], parents: np.ndarray, X: Array) -> Array:
+    labels = np.empty(X.shape[0], np.int32)
+    for label, node in enumerate(_in_order(parents)):
+        labels[to_numpy(members[node])] = label
+    return like(labels, X)
+
+
+class BisectingKMeans(CenterClusterer):
+    """Bisecting k-means (Steinbach, Karypis and Kumar 2000): split one cluster at a time by 2-means.
+
+    With even splits, it takes O(n d log k) time for each iteration that a split needs. Memory is O(n d).
+
+    Parameters
+    ----------
+    n_clusters : int
+    init : "random", "k-means++", "k-means||" or callable
+    n_init : int
+        Runs for each split; the lowest inertia wins.
+    max_iter, tol
+        As for `KMeans`, for each split. `tol` scales the variance of the cluster being split.
+    bisecting_strategy : {"biggest_inertia", "largest_cluster"}
+        Which cluster to split next. Size is by weight. A cluster of equal rows is passed over.
+    random_state, verbose, copy_x, algorithm, device
+        As for `KMeans`, but `algorithm` is "lloyd" or "elkan".
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+        Each row goes down the tree, to the nearer centre of each split, as in `predict`. That need not end at
+        the nearest of the final centres. Clusters are numbered from left to right.
+    inertia_ : float
+        The weighted sum of squared distances to the centres of those clusters.
+    cluster_centers_, device_, n_features_in_, feature_names_in_
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> from gpuclust import BisectingKMeans
+    >>> model = BisectingKMeans(3, n_init=5, random_state=0).fit([[1], [2], [3], [10], [11], [12], [30], [31]])
+    >>> sorted(model.cluster_centers_.tolist())
+    [[2.0], [11.0], [30.5]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "random",
+        n_init: int = 1,
+        random_state: Any = None,
+        max_iter: int = 300,
+        verbose: int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.tol = tol
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.bisecting_strategy = bisecting_strategy
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Grow the tree. A row of weight zero gets a label, but has no other effect."""
+        k, max_iter = check_integer("n_clusters", self.n_clusters, 1), check_integer("max_iter", self.max_iter, 1)
+        tol, n_init = check_real("tol", self.tol, allow_zero=True), check_integer("n_init", self.n_init, 1)
+        check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        check_choice("bisecting_strategy", self.bisecting_strategy, ("biggest_inertia", "largest_cluster"))
+        if not callable(self.init):
+            check_choice("init", self.init, NAMES)
+        random = random_source(self.random_state)
+        passes = n_init * min(max_iter, TYPICAL_ITERATIONS) * 2 * k.bit_length() / k
+        with self._open(X, passes) as job, stage("splits", self.verbose):
+            check_enough_rows(job.X.shape[0], k)
+            data, form = weigh(job.X, job.weights(sample_weight)), Form(job.single)
+            scales = form.scales(job, data)
+
+            def cluster(part: Weighted, k: int) -> Run:
+                means, init = Means(Rows([Chunk(part.X, part.weight)]), k, scales, form, tol), self.init
+                return best_run(
+                    n_init if k > 1 else 1,
+                    0,
+                    lambda: draw_start(init if k > 1 else "random", job, part, k, form, random),
+                    lambda start: lloyd(means, start, max_iter),
+                )
+
+            with primitives.planned(job.X.shape[0], job.steps):
+                self._grow(job, data, k, cluster)
+        return self
+
+    def _grow(self, job: Job, data: Weighted, k: int, cluster: Callable[[Weighted, int], Run]) -> None:
+        xp, n = namespace(data.X), data.X.shape[0]
+        waiting, done = [_Leaf(0.0, 0, np.nan, xp.arange(n))], []
+        parents: list[int] = []
+        centers = [xp.zeros((1, data.X.shape[1]), dtype=xp.float64)]  # of each node
+        for _ in track(range(k - 1)):
+            while waiting:
+                leaf = heapq.heappop(waiting)
+                part = data.take(leaf.rows) if leaf.node else data
+                if leaf.cost != 0 and leaf.rows.shape[0] > 1 and not (run := cluster(part, 2)).n_empty:
+                    for half in self._halves(leaf, part, run, 2 * len(parents) + 1):
+                        heapq.heappush(waiting, half)
+                    parents.append(leaf.node)
+                    centers.append(run.centers)
+                    break
+                done.append(leaf)
+        leaves = waiting + done
+        if not parents:
+            run = cluster(data, 1)
+            centers, leaves = [run.centers], [leaves[0]._replace(cost=run.inertia)]
+        warn_of_few_clusters(len(leaves), k, stacklevel=4)
+        nodes, self._parents = xp.concat(centers), np.array(parents, np.int64)
+        self._node_centers = to_numpy(nodes)
+        self.cluster_centers_ = job.give_floats(take_rows(nodes, job.put(np.resize(_in_order(self._parents), k))))
+        self.inertia_ = float(primitives.total(np.array([leaf.cost for leaf in leaves]))) * data.unit
+        if data.kept is None:
+            self.labels_ = job.give(_label_leaves({leaf.node: leaf.rows for leaf in leaves}, self._parents, job.X))
+        else:
+            self.labels_ = job.give(self._label(job, job.X))
+
+    def _halves(self, leaf: _Leaf, part: Weighted, run: Run, first_node: int) -> list[_Leaf]:
+        distances, halves = primitives.paired(part.X, run.centers, run.labels), []
+        for side in range(2):
+            own = run.labels == side
+            rows, weight = leaf.rows[own], None if part.weight is None else part.weight[own]
+            cost = float(weighted_total(distances[own], weight))
+            size = rows.shape[0] if weight is None else float(primitives.total(weight))
+            rank = cost if self.bisecting_strategy == "biggest_inertia" else size
+            halves.append(_Leaf(-rank, first_node + side, cost, rows))
+        return halves
+
+    def _label(self, job: Job, X: Array) -> Array:
+        nodes, members = job.put(self._node_centers), {0: namespace(X).arange(X.shape[0])}
+        for split, parent in enumerate(self._parents.tolist()):
+            rows = sides = members.pop(parent)
+            if rows.shape[0]:
+                sides = primitives.nearest(take_rows(X, rows) if parent else X, nodes[2 * split + 1 : 2 * split + 3, :])
+            members |= {2 * split + 1 + side: rows[sides == side] for side in range(2)}
+        return _label_leaves(members, self._parents, X)

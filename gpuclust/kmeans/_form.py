@@ -1,0 +1,57 @@
+"""The form that a model's centres take."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace, round_to_single
+from .._estimator import Job, normalize
+from .._primitives import COUNTS, Extent, Kind, Metric, Scales, scale_for
+from .._rows import Weighted
+
+_NO_DIRECTION = 1e-150
+
+
+class Form(NamedTuple):
+    """A centre has two sides: its `stored` values, which users see, and the `point` that rows are compared with."""
+
+    single: bool  # stored in float32
+    spherical: bool = False  # a direction, for the cosine metric
+
+    @classmethod
+    def of(cls, job: Job, metric: Metric) -> Form:
+        return cls(job.single, metric.kind == Kind.COSINE)
+
+    def stored(self, means: Array, previous: Array | None = None) -> Array:
+        """The centres for these float64 means. Rows that cancel out have no direction, so `previous` stays."""
+        xp = namespace(means)
+        if self.spherical and previous is not None:
+            means = xp.where(xp.max(xp.abs(means), axis=1, keepdims=True) < _NO_DIRECTION, previous, means)
+        means = normalize(means, "init") if self.spherical else means
+        return round_to_single(means) if self.single else means
+
+    def point(self, stored: Array) -> Array:
+        return normalize(stored) if self.spherical else stored
+
+    @property
+    def cost_unit(self) -> float:
+        """From a squared distance to a cost."""
+        return 0.5 if self.spherical else 1.0
+
+    def noise(self, d: int) -> float:
+        """The squared distance that rounding alone can put between a row and the centre of its copies."""
+        return (2.0**-22 * self.single + (d + 8) * 2.0**-52) ** 2 if self.spherical else 0.0
+
+    def scales(self, job: Job, data: Weighted) -> Scales:
+        if self.spherical:
+            return scales_of(data, primitives.extent(data.X))
+        return scales_of(data, job.extent, job.single or data.X.dtype == namespace(data.X).float32)
+
+
+def scales_of(data: Weighted, extent: Extent, single: bool = False) -> Scales:
+    """The grids that hold the exact sums of rows within `extent`, whose values fit float32 if `single`."""
+    if data.weight is None:
+        return Scales(scale_for(extent, single), COUNTS)
+    weights = primitives.extent(data.weight[:, None])
+    return Scales(scale_for(extent, single, weights), scale_for(weights))

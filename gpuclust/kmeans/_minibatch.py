@@ -1,0 +1,194 @@
+"""The MiniBatchKMeans estimator."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace, to_numpy
+from .._estimator import Job, check_enough_rows, check_integer, check_real, random_source, warn_of_few_clusters
+from .._progress import stage, track
+from .._rows import Weighted, weigh
+from ._base import CenterClusterer
+from ._batches import Progress, Seen, take_step, variance, weight_of
+from ._form import Form
+from ._means import SPREAD_LIMIT, cost
+from ._starts import count_runs, draw_start
+
+
+class MiniBatchKMeans(CenterClusterer):
+    """Mini-batch k-means (Sculley 2010): update the centres from small random batches, or from a stream.
+
+    Each label is the exact nearest centre, but the centres cost a little more than those of `KMeans`. A step
+    takes O(batch_size d k) time. Memory is O(n d + k d), and `partial_fit` needs only its batch.
+
+    Parameters
+    ----------
+    n_clusters, init, verbose, random_state, device
+        As for `KMeans`.
+    max_iter : int
+        The most passes' worth of batches.
+    batch_size : int
+        Rows drawn for a step. With no more rows than this, every step takes them all. A GPU needs large batches.
+    compute_labels : bool
+        Whether to label the rows at the end.
+    tol : float
+        Stop when a step moves the centres as little as `KMeans` describes. 0 turns this off.
+    max_no_improvement : int or None
+        Stop after this many steps in a row that do not lower the smoothed cost.
+    init_size : int, optional
+        Rows drawn for each start; by default 3 times the larger of `batch_size` and `n_clusters`.
+    n_init : int or "auto"
+        Starts to try; only the cheapest is run. "auto" is 3 for "random" or a callable, else 1.
+    reassignment_ratio : float
+        A centre that has won less than this share of the weight of the largest moves to a random row.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+        If `compute_labels`. After `partial_fit`, those of its batch.
+    inertia_ : float
+        The weighted sum of squared distances for those labels. Without them, `fit` estimates it.
+    n_iter_, n_steps_ : int
+        The passes' worth of batches in `fit`, rounded up, and the batches.
+    cluster_centers_, device_, n_features_in_, feature_names_in_
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> from gpuclust import MiniBatchKMeans
+    >>> model = MiniBatchKMeans(2, init=[[0], [10]])
+    >>> model.partial_fit([[1], [2], [10]]).partial_fit([[3], [11], [12]]).cluster_centers_.tolist()
+    [[2.0], [11.0]]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: Any = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres afresh. A row of weight zero gets a label, but has no other effect."""
+        k, n_init = self._check()
+        with self._open(X, passes=1) as job, primitives.planned(job.X.shape[0], 3 * job.steps):
+            check_enough_rows(job.X.shape[0], k)
+            data, form = weigh(job.X, job.weights(sample_weight)), Form(job.single)
+            scales, seen = form.scales(job, data), Seen(np.zeros(k), random_source(self.random_state))
+            (n, d), centers = data.X.shape, self._start(job, data, n_init, seen.random)
+            size, spread, steps = min(self.batch_size, n), variance(data, scales) if self.tol else 0.0, 0
+            progress, each = Progress(size, n, self.max_no_improvement), job.put(np.arange(k, dtype=np.int32))
+            with stage("batches", self.verbose):
+                for _ in track(range(self.max_iter * n // size)):
+                    batch, before, steps = _sample(job, data, size, seen.random), centers, steps + 1
+                    centers, batch_cost = take_step(batch, before, seen, form, scales, self.reassignment_ratio)
+                    if progress.has_stalled(batch_cost / weight_of(batch)):
+                        break
+                    limit = self.tol * min(spread, SPREAD_LIMIT * progress.mean / d)
+                    if self.tol and steps > 1 and cost(centers, None, before, each) <= limit:
+                        break
+            self._record(job, data, centers, seen, steps)
+            self.n_iter_ = -(-steps * size // n)
+            if self.compute_labels:
+                warn_of_few_clusters(int(np.count_nonzero(np.bincount(to_numpy(self.labels_)))), k, stacklevel=3)
+            else:
+                self.inertia_ = progress.mean * weight_of(data) * data.unit
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step with these rows. The first call draws its start from them, and sets the centres' dtype."""
+        (k, n_init), is_first = self._check(), not self.__sklearn_is_fitted__()
+        if not is_first and k != self._n_features_out:
+            raise ValueError(
+                f"n_clusters is {k}, but the model has {self._n_features_out} centres; call fit to restart"
+            )
+        steps = 1 if is_first else self.n_steps_ + 1
+        # A long stream of small batches repays the compiler, as one large fit would.
+        with (
+            self._open(X, 1 if is_first else None) as job,
+            primitives.planned(steps * job.X.shape[0], steps * job.steps),
+        ):
+            data = weigh(job.X, job.weights(sample_weight))
+            scales = Form(job.single).scales(job, data)
+            if is_first:
+                check_enough_rows(job.X.shape[0], k)
+                seen = Seen(np.zeros(k), random_source(self.random_state))
+                centers = self._start(job, data, n_init, seen.random)
+            else:
+                seen, centers = copy.copy(self._seen), self._points(job)
+                job.single = to_numpy(self.cluster_centers_[:1, :1]).dtype == np.float32
+                if job.single and job.extent.largest > float(np.finfo(np.float32).max):
+                    raise ValueError("X has a value too large for the model's float32 centres")
+            centers, _ = take_step(data, centers, seen, Form(job.single), scales, self.reassignment_ratio)
+            self._record(job, data, centers, seen, steps)
+            self.device_ = job.device
+        return self
+
+    def _check(self) -> tuple[int, int]:
+        """Returns the numbers of clusters and of starts."""
+        check_integer("max_iter", self.max_iter, 1)
+        check_integer("batch_size", self.batch_size, 1)
+        check_real("tol", self.tol, allow_zero=True)
+        check_real("reassignment_ratio", self.reassignment_ratio, allow_zero=True)
+        if self.max_no_improvement is not None:
+            check_integer("max_no_improvement", self.max_no_improvement, 0)
+        if self.init_size is not None:
+            check_integer("init_size", self.init_size, 1)
+        return check_integer("n_clusters", self.n_clusters, 1), count_runs(self.init, self.n_init, blind_runs=3)
+
+    def _start(self, job: Job, data: Weighted, n_init: int, random: np.random.RandomState) -> Array:
+        k, size = self.n_clusters, self.init_size or 3 * max(self.batch_size, self.n_clusters)
+        if size < k:
+            warnings.warn(f"init_size={size} is below n_clusters={k}, so {3 * k} is used", RuntimeWarning, stacklevel=3)
+            size = 3 * k
+        form = Form(job.single)
+        starts = [draw_start(self.init, job, _sample(job, data, size, random), k, form, random) for _ in range(n_init)]
+        if n_init == 1:
+            return starts[0]
+        X, weight, *_ = _sample(job, data, size, random)
+        return min(starts, key=lambda start: cost(X, weight, start, primitives.nearest(X, start)))
+
+    def _record(self, job: Job, data: Weighted, centers: Array, seen: Seen, steps: int) -> None:
+        labels = primitives.nearest(job.X, centers) if self.compute_labels else None
+        for name in "labels_", "inertia_":
+            if hasattr(self, name):
+                delattr(self, name)
+        if labels is not None:
+            kept = labels if data.kept is None else namespace(labels).take(labels, data.kept)
+            self.labels_, self.inertia_ = job.give(labels), float(cost(data.X, data.weight, centers, kept)) * data.unit
+        self.cluster_centers_, self._seen, self.n_steps_ = job.give_floats(centers), seen, steps
+
+
+def _sample(job: Job, data: Weighted, size: int, random: np.random.RandomState) -> Weighted:
+    """Rows drawn evenly, with their weights; or all of them, if there are no more."""
+    n = data.X.shape[0]
+    return data if size >= n else data.take(job.put(random.randint(n, size=size)))

@@ -1,0 +1,159 @@
+"""The RelationalKMeans estimator."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace, take_rows, to_numpy
+from .._estimator import (
+    Clusterer,
+    Job,
+    check_enough_rows,
+    check_integer,
+    check_range,
+    check_row_numbers,
+    check_symmetric,
+    open_job,
+    random_source,
+    warn_of_few_clusters,
+)
+from .._primitives import Kind, Metric, Potential
+from .._rows import Weighted, default_trials, plusplus_rows, random_rows, weigh
+from ._lloyd import lloyd
+from ._starts import best_run, count_runs
+from ._tables import Groups, TableMeans, column_blocks, exact_sums, nearest_means, squares, sums_scale
+
+_STEPS_PER_ENTRY = 100  # an exact sum costs far more than a coordinate difference
+
+
+class RelationalKMeans(Clusterer):
+    """k-means from a table of distances alone (Hathaway, Davenport and Bezdek 1989).
+
+    On Euclidean distances it equals `KMeans` from the same rows. On others, such as paths in a graph, a run ends
+    when the next assignment would not lower the cost. The first iteration takes O(n^2) time, and later ones O(n k)
+    plus O(n) for each row that moved. Beyond the table, it needs O(n) memory and a cache of at most 256 MB.
+
+    Parameters
+    ----------
+    n_clusters : int
+    squared : bool
+        Whether the table holds squared distances already.
+    init : "k-means++", "random", or array-like of n_clusters row indices
+    n_init, max_iter, verbose, random_state, device
+        As for `KMeans`.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+    inertia_ : float
+        The cost of `labels_`: for each cluster, the squared distances of all its pairs over its size.
+    inertia_history_, n_iter_, device_, n_features_in_, feature_names_in_
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gpuclust import RelationalKMeans
+    >>> x = np.array([1, 2, 3, 10, 11, 12])
+    >>> model = RelationalKMeans(2, init=[0, 1]).fit(abs(x[:, None] - x))
+    >>> model.labels_.tolist(), model.inertia_
+    ([0, 0, 0, 1, 1, 1], 4.0)
+    """
+
+    metric = "precomputed"  # how scikit-learn and `choose_k` tell that X is a table of distances
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        squared: bool = False,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        verbose: int = 0,
+        random_state: Any = None,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.squared = squared
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of a dense, symmetric table. A row of weight zero gets a label, but has no other effect."""
+        k, max_iter = check_integer("n_clusters", self.n_clusters, 1), check_integer("max_iter", self.max_iter, 1)
+        if not isinstance(self.squared, bool | np.bool_):
+            raise ValueError(f"squared must be True or False, not {self.squared!r}")
+        n_init = count_runs(self.init, self.n_init, names=("k-means++", "random"))
+        random = random_source(self.random_state)
+        with self._open(X, fitting=True) as job, primitives.planned(job.X.shape[0], job.steps):
+            check_enough_rows(job.X.shape[0], k)
+            check_symmetric(job.X, job.extent)
+            check_range(job.X, job.extent, "X", allow_tiny=bool(self.squared))
+            data = weigh(job.X, job.weights(sample_weight), is_table=True)
+            clusters = TableMeans(data, k, job.extent, self.squared)
+            run = best_run(
+                n_init, self.verbose, lambda: self._start(job, data, random), lambda at: lloyd(clusters, at, max_iter)
+            )
+            warn_of_few_clusters(len(np.unique(to_numpy(run.labels))), k, stacklevel=3)
+            self._groups = Groups(*map(to_numpy, run.centers))
+            self._kept, self._weight = (None if a is None else to_numpy(a) for a in (data.kept, data.weight))
+            labels = to_numpy(run.labels if data.kept is None else self._label(job)).copy()
+            labels[slice(None) if self._kept is None else self._kept] = to_numpy(run.labels)
+            self.labels_, self.inertia_, self.n_iter_ = job.give(labels), run.inertia * data.unit, run.n_iter
+            self.inertia_history_ = np.array([value * data.unit for value in run.history])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's nearest mean, given its distances to the fitted rows.
+
+        On a table that is not Euclidean, that may differ from `labels_`, since moving to it may raise the cost.
+        """
+        with self._open(X, fitting=False) as job, primitives.planned(job.X.shape[0], job.steps):
+            check_range(job.X, job.extent, "X", allow_tiny=True)
+            return job.give(self._label(job))
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, then give `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def _open(self, X: Any, fitting: bool) -> AbstractContextManager[Job]:
+        if sparse.issparse(X):
+            raise ValueError("RelationalKMeans needs every distance, so the table must be dense, not sparse")
+        table = Metric(Kind.PRECOMPUTED)
+        return open_job(
+            X, self.device, lambda n, m: n * m * _STEPS_PER_ENTRY, metric=table, estimator=self, fitting=fitting
+        )
+
+    def _start(self, job: Job, data: Weighted, random: np.random.RandomState) -> Array:
+        k = self.n_clusters
+        if not isinstance(self.init, str):
+            return job.put(check_row_numbers("init", self.init, k, job.X.shape[0], data.kept))
+        if self.init == "random":
+            return random_rows(data, k, random)
+        potential = Potential(data.X, data.weight, lambda rows, _: squares(take_rows(data.X, rows), self.squared).T)
+        return plusplus_rows(potential, data.X, k, default_trials(k), random)
+
+    def _label(self, job: Job) -> Array:
+        xp, groups = namespace(job.X), Groups(*map(job.put, self._groups))
+        kept, weight = (None if a is None else job.put(a) for a in (self._kept, self._weight))
+        scale, labels = sums_scale(job.extent, self.squared, weight), []
+        for rows in column_blocks(job.X, *job.X.shape[::-1]):
+            block = squares(job.X[rows, :] if kept is None else xp.take(job.X[rows, :], kept, axis=1), self.squared)
+            sums = exact_sums(block.T, groups.labels, groups.weights.shape[0], weight, scale)
+            labels.append(nearest_means(sums, scale, groups)[0])
+        return xp.concat(labels)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise, tags.input_tags.positive_only, tags.input_tags.sparse = True, True, False
+        return tags

@@ -1,0 +1,75 @@
+"""From `init` and `n_init` to starting centres, and the best of several runs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, dense_rows, namespace, to_numpy
+from .._estimator import Job, check_choice, check_integer
+from .._progress import stage
+from .._rows import Weighted, default_trials, random_rows
+from .._sparse import SparseRows
+from ._form import Form
+from ._lloyd import Run
+from ._parallel import parallel_start
+from ._seeding import greedy_rows
+
+NAMES = ("k-means++", "k-means||", "random")
+
+
+def count_runs(init: Any, n_init: Any, blind_runs: int = 10, names: Collection[str] = NAMES) -> int:
+    """Check both. "auto" makes `blind_runs` from random rows or a callable, and otherwise one."""
+    name = isinstance(init, str) and check_choice("init", init, names)
+    if isinstance(n_init, str):
+        check_choice("n_init", n_init, ("auto",))
+        return blind_runs if name == "random" or callable(init) else 1
+    if check_integer("n_init", n_init, 1) > 1 and not name and not callable(init):
+        message = f"Explicit initial center position passed: performing only one init instead of n_init={n_init}."
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return 1
+    return int(n_init)
+
+
+def draw_start(init: Any, job: Job, data: Weighted, k: int, form: Form, random: np.random.RandomState) -> Array:
+    """Centres in their stored form, as float64 beside X."""
+    if not isinstance(init, str):
+        start = _checked(init(_copy(job, data.X), k, random_state=random) if callable(init) else init, job, k, form)
+    elif init == "k-means||":
+        start = parallel_start(data, k, form.scales(job, data), random)
+    else:
+        rows = random_rows(data, k, random) if init == "random" else greedy_rows(data, k, default_trials(k), random)
+        start = dense_rows(data.X, rows)
+    if form.spherical and isinstance(init, str):
+        return form.stored(start, dense_rows(data.X, namespace(start).arange(1)))
+    return form.stored(start)
+
+
+def best_run(n_init: int, verbose: int, start: Callable[[], Array], run: Callable[[Array], Run]) -> Run:
+    """The run with the lowest inertia, and the first in a tie."""
+
+    def one(number: int) -> Run:
+        with stage(f"start {number} of {n_init}", verbose):
+            centers = start()
+        with stage(f"iterations {number} of {n_init}", verbose):
+            return run(centers)
+
+    return min(map(one, range(1, n_init + 1)), key=lambda found: found.inertia)
+
+
+def _copy(job: Job, X: Array) -> Any:
+    return X.to_scipy().copy() if isinstance(X, SparseRows) else job.give_floats(namespace(X).asarray(X, copy=True))
+
+
+def _checked(given: Any, job: Job, k: int, form: Form) -> Array:
+    start, d = job.matrix(given, "init"), job.X.shape[1]
+    if tuple(start.shape) != (k, d):
+        wrong = f"number of clusters {k}" if start.shape[0] != k else f"number of features of the data {d}"
+        raise ValueError(f"init: The shape of the initial centers {tuple(start.shape)} does not match the {wrong}.")
+    if form.spherical or not form.single:
+        return start
+    with np.errstate(over="ignore"):
+        return job.matrix(to_numpy(start).astype(np.float32), "init, rounded to X's float32,")
