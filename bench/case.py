@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from . import reference
-from .data import Blobs
-from .workloads import MIN_SAMPLES, Row
+from . import reference, scores
+from .data import Blobs, Documents, Labelings
+from .workloads import INTERNAL_SCORES, MIN_SAMPLES, SCORES, Row
 
 CACHE = Path(__file__).parents[1] / "build" / "bench" / "references"
 
 
 class Case(NamedTuple):
-    X: np.ndarray
+    X: Any  # NumPy's, or SciPy's sparse rows
     k: int
     eps: float
     start: np.ndarray  # k-means' first centres
-    labels: np.ndarray  # those that the silhouette scores
+    labels: np.ndarray  # those that a score is for
 
     def head(self, n: int) -> Case:
         return self._replace(X=self.X[:n], labels=self.labels[:n])
@@ -35,12 +36,16 @@ class Answer(NamedTuple):
     iterations: int | None = None
     core: Any = None  # indices of the core rows
     widths: Any = None  # each row's silhouette
+    score: float | None = None
 
 
 def save(row: Row, folder: Path, checked: bool) -> None:
-    X, labels = row.data.labelled() if isinstance(row.data, Blobs) else (row.data.make(), np.empty(0))
+    X, labels = row.data.labelled() if isinstance(row.data, Blobs | Labelings) else (row.data.make(), np.empty(0))
     X = X.astype(np.float32, copy=False) if row.on_gpu else X
-    np.save(folder / "X.npy", X)
+    if sparse.issparse(X):
+        sparse.save_npz(folder / "X.npz", X, compressed=False)
+    else:
+        np.save(folder / "X.npy", X)
     np.save(folder / "labels.npy", labels)
     if checked:
         np.savez(folder / "truth.npz", **truth(row, X, labels))
@@ -50,6 +55,8 @@ def truth(row: Row, X: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
     """What can be known before any contestant runs. For k-means that is nothing."""
     if row.job == "dbscan":
         return _dbscan_truth(X, row.eps, arrays(row))
+    if row.job in SCORES:
+        return scores.internal(X, labels) if row.job in INTERNAL_SCORES else scores.external(X[:, 0], labels)
     return reference.silhouette(X, labels) if row.job == "silhouette" else {}
 
 
@@ -59,9 +66,10 @@ def arrays(row: Row) -> Any:
 
 
 def load(row: Row, folder: Path) -> Case:
-    X = np.load(folder / "X.npy")
-    start = X[np.random.default_rng(1).choice(len(X), row.data.k, replace=False)]
-    return Case(X, row.data.k, row.eps, start, np.load(folder / "labels.npy"))
+    is_sparse = isinstance(row.data, Documents)
+    X = sparse.load_npz(folder / "X.npz") if is_sparse else np.load(folder / "X.npy")
+    start = X[np.random.default_rng(1).choice(X.shape[0], row.data.k, replace=False)]
+    return Case(X, row.data.k, row.eps, start.toarray() if is_sparse else start, np.load(folder / "labels.npy"))
 
 
 def _dbscan_truth(X: np.ndarray, eps: float, xp: Any) -> dict[str, Any]:

@@ -6,20 +6,35 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from . import reference
 from .case import Answer
 
-_WIDTH_TOLERANCE = 1e-6
+_WIDTH_TOLERANCE, _SCORE_TOLERANCE = 1e-6, 1e-10
 
 
-def kmeans(X: Any, answer: Answer, xp: Any = np) -> dict[str, Any]:
+def centers(X: Any, answer: Answer, xp: Any = np, squared: bool = True) -> dict[str, Any]:
     """Runs from one start drift apart after one rounding, so each is held to its own final centres."""
-    labels, squares = reference.nearest(xp.asarray(X), xp.asarray(answer.centers), xp)
-    found = {"inertia": float(squares.sum())}
-    if answer.labels is None:
-        return found
-    return found | {"wrong": int((labels != xp.asarray(answer.labels)).sum()), "iterations": answer.iterations}
+    if sparse.issparse(X):
+        labels, squares = reference.nearest_of_sparse(X, answer.centers)
+    else:
+        labels, squares = reference.nearest(xp.asarray(X), xp.asarray(answer.centers), xp)
+    found: dict[str, Any] = {"inertia": float((squares if squared else xp.sqrt(squares)).sum())}
+    if answer.labels is not None:
+        found["wrong"] = int((labels != xp.asarray(answer.labels)).sum())
+    return found | ({"iterations": answer.iterations} if answer.iterations else {})
+
+
+def tree(X: np.ndarray, answer: Answer) -> dict[str, Any]:
+    """A bisecting label need not be the nearest centre, so only its cost is compared."""
+    return {"inertia": float(np.sum((X - answer.centers[answer.labels]) ** 2, dtype=np.float64))}
+
+
+def score(truth: float, answer: Answer) -> dict[str, Any]:
+    assert answer.score is not None
+    error = abs(answer.score - truth) / max(abs(truth), 1)
+    return {"wrong": int(not error <= _SCORE_TOLERANCE), "error": error}
 
 
 def dbscan(truth: Mapping[str, np.ndarray], answer: Answer) -> dict[str, Any]:

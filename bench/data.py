@@ -1,10 +1,11 @@
-"""The two kinds of benchmark data."""
+"""The kinds of benchmark data."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 _BLOCK_VALUES = 1 << 22  # made at a time, so that no temporary is as large as the data
 
@@ -52,6 +53,45 @@ class Blobs(NamedTuple):
 
     def __str__(self) -> str:
         return f"blobs({self.n:,} x {self.d})"
+
+
+class Documents(NamedTuple):
+    """TF-IDF rows of length 1. A document has about 120 words by Zipf's law, a fifth from its topic's own ranking."""
+
+    n: int
+    d: int
+    k: int
+
+    def make(self) -> sparse.csr_array:
+        random = np.random.default_rng(0)
+        rows = np.repeat(np.arange(self.n, dtype=np.int32), random.integers(20, 221, self.n))
+        words = (self.d ** random.random(len(rows))).astype(np.int32) - 1
+        rankings = np.array([random.permutation(self.d) for _ in range(self.k)], np.int32)
+        topics, own = random.integers(self.k, size=self.n), random.random(len(rows)) < 0.2
+        words[own] = rankings[topics[rows[own]], words[own]]
+        X = sparse.csr_array((np.ones(len(rows)), (rows, words)), (self.n, self.d))
+        X.data *= 1 + np.log((1 + self.n) / (1 + np.bincount(X.indices)))[X.indices]
+        X.data /= np.repeat(np.sqrt(X.multiply(X).sum(axis=1)), np.diff(X.indptr))
+        return X
+
+    def __str__(self) -> str:
+        return f"documents({self.n:,} x {self.d:,}, k={self.k})"
+
+
+class Labelings(NamedTuple):
+    """Classes, as X's one column, and clusters that agree with them on half the rows."""
+
+    n: int
+    k: int
+    d: int = 1
+
+    def labelled(self) -> tuple[np.ndarray, np.ndarray]:
+        random = np.random.default_rng(0)
+        classes, others = random.integers(self.k, size=(2, self.n), dtype=np.int32)
+        return classes[:, None], np.where(random.random(self.n) < 0.5, classes, others)
+
+    def __str__(self) -> str:
+        return f"labels({self.n:,}, k={self.k:,})"
 
 
 def _add_centers(X: np.ndarray, centers: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,9 @@ from typing import Any
 
 from threadpoolctl import threadpool_info
 
-_PACKAGES = r"numpy|scipy|numba|llvmlite|scikit-learn(-intelex)?|faiss.*|dbscan|cupy.*|torch|triton|flash.*|cuml.*"
+_PACKAGES = (
+    r"numpy|scipy|numba|llvmlite|scikit-learn(-intelex)?|faiss.*|dbscan|kmedoids|cupy.*|torch|triton|flash.*|cuml.*"
+)
 _SETTINGS = r"(OMP|OPENBLAS|MKL|NUMBA|CUPY)_(?!CACHE_DIR).*"
 
 

@@ -36,6 +36,16 @@ def nearest(X: Any, centers: Any, xp: Any = np) -> tuple[Any, Any]:
     return labels, squares
 
 
+def nearest_of_sparse(X: sparse.csr_array, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for sparse rows. Only close calls are made dense."""
+    norms, lengths = np.sum(centers * centers, axis=1), X.multiply(X).sum(axis=1)
+    table = X @ (-2 * centers.T) + norms + lengths[:, None]
+    labels, least = table.argmin(axis=1), table.min(axis=1)
+    for i in np.flatnonzero(np.sum(table <= (least + 1e-10 * (lengths + norms.max()))[:, None], axis=1) > 1):
+        labels[i] = np.cumsum((X[[i]].toarray() - centers) ** 2, axis=1)[:, -1].argmin()
+    return labels, least
+
+
 def dbscan(X: np.ndarray, eps: float, min_samples: int, xp: Any = np) -> dict[str, Any]:
     """`clusters` of the core rows (-1 elsewhere), and the `choices` of cluster for each other row (padded with -1)."""
     X, n, listed = X.astype(np.float64), len(X), max(_LISTED, min_samples)

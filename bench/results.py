@@ -53,6 +53,12 @@ def ratio(row: Row, runs: dict[str, Any]) -> float | None:
     return peer[1] / ours if peer and ours else None
 
 
+def excess_cost(row: Row, runs: dict[str, Any]) -> float | None:
+    """The share by which our cost exceeds the best peer's."""
+    ours, *peers = (runs.get(name, {}).get("check", {}).get("inertia") for name in (row.ours[0], *row.peers))
+    return ours / min(filter(None, peers)) - 1 if ours and any(peers) else None
+
+
 def hardware_share(row: Row, run: dict[str, Any], gpu: dict[str, Any]) -> float | None:
     """The time that the plain method needs at the GPU's measured peaks, over the time taken."""
     if not (time := seconds(run)) or "bandwidth" not in gpu:
@@ -63,4 +69,4 @@ def hardware_share(row: Row, run: dict[str, Any], gpu: dict[str, Any]) -> float 
         return run.get("check", {}).get("iterations", ITERATIONS) * max(reading, 2 * n * d * k / gpu["half"]) / time
     if row.job == "dbscan":
         return (reading if d <= 3 else n * n * d / gpu["half"]) / time
-    return 2 * n * n * d / gpu["single"] / time
+    return run.get("check", {}).get("iterations", 1) * 2 * n * n * d / gpu["single"] / time

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .results import Results, fastest_peer, hardware_share, measured_rows, ratio, seconds
+from .results import Results, excess_cost, fastest_peer, hardware_share, measured_rows, ratio, seconds
 from .workloads import GROWTH_MEMORY, GROWTH_TIME, Row
 
 
@@ -95,6 +95,10 @@ def _target(row: Row, runs: dict[str, Any], results: Results) -> str:
         goals.append((f"{row.ratio:g}x", row.ratio, ratio(row, runs)))
     if row.seconds:
         goals.append((_time(row.seconds), seconds(ours), row.seconds))
+    if row.memory:
+        goals.append((_bytes(row.memory), ours.get("memory"), row.memory))
+    if row.excess:
+        goals.append((f"cost +{row.excess:.1%}", excess_cost(row, runs), row.excess))
     if row.share:
         goals.append((f"{row.share:.0%} of limit", row.share, hardware_share(row, ours, results.get("gpu", {}))))
     return ", ".join(goal + _verdict(results, low, high) for goal, low, high in goals)

@@ -19,7 +19,7 @@ from . import case as cases
 from . import checks, machine, memory
 from .case import Answer, Case
 from .contestants import CONTESTANTS, Contestant
-from .workloads import ROWS, Row
+from .workloads import ROWS, SCORES, Row
 
 MARK = "bench:"  # starts a line of findings, since peers print too
 _MOST_RUNS = 30
@@ -61,13 +61,13 @@ def wants_more(times: list[float], budget: float) -> bool:
 
 
 def _fewest_rows(case: Case, share: int) -> int:
-    return min(len(case.X), max(len(case.X) // share, 4 * case.k, 64))
+    return min(case.X.shape[0], max(case.X.shape[0] // share, 4 * case.k, 64))
 
 
 def affordable(case: Case, time: Callable[[Case], float], budget: float) -> Case:
     """The first rows, doubled until they take half the budget. A slow run is tried again, in case it compiled."""
     n = _fewest_rows(case, _BASELINE_SHARE)
-    while n < len(case.X) and any(time(case.head(n)) < budget / 2 for _ in range(2)):
+    while n < case.X.shape[0] and any(time(case.head(n)) < budget / 2 for _ in range(2)):
         n *= 2
     return case.head(n)
 
@@ -83,7 +83,7 @@ def measure(task: Task, row: Row, name: str) -> Iterator[dict[str, Any]]:
         case = _use_tile(case, *task.tile)
     if name in row.ours[1:]:  # these could take hours on a GPU's row
         case = affordable(case, lambda part: timed(entry(part).work)[1], task.seconds)
-        yield {"rows": len(case.X)}
+        yield {"rows": case.X.shape[0]}
     timed(entry(case.head(_fewest_rows(case, _WARM_UP_SHARE))).work)
     run, times = entry(case), []
     peak = memory.watch(contestant.memory)
@@ -113,9 +113,13 @@ def _use_tile(case: Case, dtype: str, rows: int) -> Case:
 
 
 def _check(row: Row, case: Case, answer: Answer, folder: Path) -> dict[str, Any]:
-    if row.job in ("kmeans", "seeding"):
-        return checks.kmeans(case.X, answer, cases.arrays(row))
-    truth = np.load(folder / "truth.npz") if len(case.X) == row.data.n else cases.truth(row, case.X, case.labels)
+    if row.job == "bisecting":
+        return checks.tree(case.X, answer)
+    if answer.centers is not None:
+        return checks.centers(case.X, answer, cases.arrays(row), squared=row.job not in ("fasterpam", "clara"))
+    truth = np.load(folder / "truth.npz") if case.X.shape[0] == row.data.n else cases.truth(row, case.X, case.labels)
+    if row.job in SCORES:
+        return checks.score(float(truth[row.job]), answer)
     return (checks.dbscan if row.job == "dbscan" else checks.silhouette)(truth, answer)
 
 

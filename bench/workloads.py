@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.special import chdtr, chdtri
 
-from .data import Blobs, Mixture
+from .data import Blobs, Documents, Labelings, Mixture
 
 ITERATIONS = 20
 MIN_SAMPLES = 10
+# Mini-batch runs stop at random, so each contestant takes one pass's worth of batches.
+ONE_PASS: dict[str, Any] = {"max_iter": 1, "max_no_improvement": None, "n_init": 1, "random_state": 0}
 _FEWEST_ROWS = 64
 _ROWS_PER_CENTER = 8
 
 
 class Row(NamedTuple):
     name: str
-    job: str  # kmeans, seeding, dbscan or silhouette
-    data: Mixture | Blobs
+    job: str  # a function of contestants/ours.py, or a score
+    data: Mixture | Blobs | Documents | Labelings
     peers: tuple[str, ...]
     ratio: float | None = None  # target: the fastest peer's time over ours
     seconds: float | None = None  # target: our time
     share: float | None = None  # target: our share of the hardware limit
+    memory: float | None = None  # target: our bytes
+    excess: float | None = None  # target: the share by which our cost may exceed the best peer's
     eps: float = 0.0
 
     @property
@@ -49,6 +53,31 @@ class Row(NamedTuple):
         return f"{self.data}, eps {self.eps:.3g}" if self.eps else str(self.data)
 
 
+# The short name of each score's row, and whether scikit-learn has it.
+INTERNAL_SCORES = {
+    "davies_bouldin_score": ("davies-bouldin", True),
+    "calinski_harabasz_score": ("calinski", True),
+    "wcss": ("wcss", False),
+    "partition_loss": ("loss", False),
+}
+EXTERNAL_SCORES = {
+    "contingency_matrix": ("contingency", True),
+    "mutual_info_score": ("mutual-info", True),
+    "normalized_mutual_info_score": ("nmi", True),
+    "adjusted_rand_score": ("rand", True),
+    "f_measure_score": ("f-measure", False),
+    "purity_score": ("purity", False),
+}
+SCORES = INTERNAL_SCORES | EXTERNAL_SCORES
+
+
+def _score_row(job: str) -> Row:
+    name, has_peer = SCORES[job]
+    data = Blobs(10**6, 32, 64, 0, 4) if job in INTERNAL_SCORES else Labelings(10**7, 100)
+    return Row(f"score-{name}", job, data, _SKLEARN * has_peer, ratio=1 if has_peer else None)
+
+
+_SKLEARN, _TEXT = ("scikit-learn",), Documents(100_000, 50_000, 50)
 _KMEANS = ("scikit-learn", "intelex", "faiss")
 # intelex's DBSCAN visits all pairs, which takes minutes at these sizes, and `dbscan` stops at 20 features.
 _NARROW, _WIDE = ("scikit-learn", "dbscan"), ("scikit-learn", "intelex")
@@ -66,7 +95,16 @@ ROWS = {
         Row("dbscan-3", "dbscan", Blobs(10**6, 3), _NARROW, ratio=2, eps=0.225),
         Row("dbscan-dense", "dbscan", Blobs(200_000, 2), _NARROW, ratio=1.5, eps=1.7),
         Row("dbscan-64", "dbscan", Blobs(50_000, 64), _WIDE, ratio=1.5, eps=9.32),
-        Row("silhouette-32", "silhouette", Blobs(30_000, 32, 16, 0, 4), ("scikit-learn",), ratio=5),
+        Row("silhouette-32", "silhouette", Blobs(30_000, 32, 16, 0, 4), _SKLEARN, ratio=5),
+        Row("sparse-kmeans", "kmeans", _TEXT, _SKLEARN, ratio=1),
+        Row("sparse-seeding", "seeding", _TEXT, _SKLEARN),
+        Row("sparse-minibatch", "minibatch", _TEXT, _SKLEARN),
+        Row("minibatch-32", "minibatch", Mixture(10**6, 32, 64), _SKLEARN, ratio=1),
+        Row("bisecting-32", "bisecting", Mixture(10**6, 32, 64), _SKLEARN, ratio=1),
+        Row("fasterpam-32", "fasterpam", Blobs(10_000, 32, 20, 0, 4), ("kmedoids",), ratio=1.5, excess=0.005),
+        Row("fasterpam-large", "fasterpam", Blobs(50_000, 32, 20, 0, 4), (), memory=1e9),
+        Row("clara-32", "clara", Blobs(10**6, 32, 20, 0, 4), ()),
+        *map(_score_row, SCORES),
         Row("gpu-kmeans-128", "kmeans", Mixture(10**7, 128, 1024), _GPU_KMEANS, ratio=1),
         Row("gpu-kmeans-768", "kmeans", Mixture(10**6, 768, 4096), _GPU_KMEANS, ratio=1),
         Row("gpu-kmeans-32", "kmeans", Mixture(10**7, 32, 16), _GPU_KMEANS, ratio=2, share=0.5),
@@ -74,6 +112,7 @@ ROWS = {
         Row("gpu-dbscan-2", "dbscan", Blobs(10**7, 2), ("flashlib", "cuml"), seconds=0.05, eps=0.02),
         Row("gpu-dbscan-16", "dbscan", Blobs(10**6, 16), ("flashlib", "cuml"), ratio=1, eps=2.82),  # 50 neighbours
         Row("gpu-silhouette-32", "silhouette", Blobs(10**6, 32, 16, 0, 4), ("torch-cdist", "cuml"), seconds=3),
+        Row("gpu-fasterpam-32", "fasterpam", Blobs(200_000, 32, 20, 0, 4), (), seconds=10),
     ]
 }
 

@@ -2,7 +2,7 @@
 # Everything that needs a real GPU, with no network. docs/gpu-testing.md explains it.
 set -uo pipefail
 
-TIMINGS=(time-tensor time-stream time-dbscan time-silhouette)
+TIMINGS=(time-tensor time-stream time-dbscan time-silhouette time-medoids)
 STAGES=(tests memcheck racecheck large "${TIMINGS[@]}" sweep)
 LIMIT=${STAGE_SECONDS:-450} # with the start and the report, a stage alone then ends within 8 minutes
 
@@ -86,6 +86,7 @@ run() {
     time-stream) race gpu-kmeans-32,gpu-kmeans-2 ;;
     time-dbscan) race 'gpu-dbscan-*' ;;
     time-silhouette) race 'gpu-silhouette-*' ;;
+    time-medoids) race 'gpu-fasterpam-*' ;;
     sweep) limited "${bench[@]}" --parts sweep --rows 'gpu-*' ;;
   esac
 }

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..case import Case
+from ..workloads import SCORES
 from . import cpu_peers, gpu_peers, ours
 from .run import Run
 
@@ -26,13 +27,15 @@ class Contestant(NamedTuple):
 
 
 def _ours(device: str) -> dict[str, Callable[[Case], Run]]:
-    return {
-        job.__name__: partial(job, device=device) for job in (ours.kmeans, ours.seeding, ours.dbscan, ours.silhouette)
-    }
+    means = ours.kmeans, ours.seeding, ours.minibatch, ours.bisecting
+    others = ours.fasterpam, ours.clara, ours.dbscan, ours.silhouette
+    return {job.__name__: partial(job, device=device) for job in means + others}
 
 
 CONTESTANTS = {
-    "gpuclust": Contestant("gpuclust", _ours("cpu"), compiles=True),
+    "gpuclust": Contestant(
+        "gpuclust", _ours("cpu") | {name: partial(ours.score, name) for name in SCORES}, compiles=True
+    ),
     "gpuclust-cuda": Contestant("cupy", _ours("cuda"), "cupy", compiles=True),
     "gpuclust-portable": Contestant(
         "cupy", {job: partial(ours.portable, entry) for job, entry in _ours("cuda").items()}, "cupy", compiles=True
@@ -44,6 +47,9 @@ CONTESTANTS = {
             "seeding": partial(cpu_peers.plusplus, "sklearn.cluster"),
             "dbscan": cpu_peers.sklearn_dbscan,
             "silhouette": cpu_peers.sklearn_silhouette,
+            "minibatch": cpu_peers.sklearn_minibatch,
+            "bisecting": cpu_peers.sklearn_bisecting,
+            **{name: partial(cpu_peers.sklearn_score, name) for name, (_, is_there) in SCORES.items() if is_there},
         },
     ),
     "intelex": Contestant(
@@ -56,6 +62,7 @@ CONTESTANTS = {
     ),
     "faiss": Contestant("faiss", {"kmeans": cpu_peers.faiss_kmeans}),
     "dbscan": Contestant("dbscan", {"dbscan": cpu_peers.grid_dbscan}),
+    "kmedoids": Contestant("kmedoids", {"fasterpam": cpu_peers.matrix_fasterpam}),
     "flashlib": Contestant(
         "flashlib",
         {"kmeans": partial(gpu_peers.flashlib_kmeans, "float32"), "dbscan": gpu_peers.flashlib_dbscan},

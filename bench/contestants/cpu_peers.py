@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..case import Answer, Case
-from ..workloads import ITERATIONS, MIN_SAMPLES
-from .run import Run, read_dbscan, read_kmeans, read_seeds, read_widths
+from ..workloads import ITERATIONS, MIN_SAMPLES, ONE_PASS
+from .run import Run, read_centers, read_dbscan, read_kmeans, read_seeds, read_widths, scored
 
 
 def estimator_kmeans(module: str, case: Case) -> Run:
@@ -62,3 +62,30 @@ def sklearn_silhouette(case: Case) -> Run:
     from sklearn.metrics import silhouette_samples
 
     return Run(lambda: silhouette_samples(case.X, case.labels), read_widths)
+
+
+def sklearn_minibatch(case: Case) -> Run:
+    from sklearn.cluster import MiniBatchKMeans
+
+    return Run(lambda: MiniBatchKMeans(case.k, init=case.start, **ONE_PASS).fit(case.X), read_centers)
+
+
+def sklearn_bisecting(case: Case) -> Run:
+    from sklearn.cluster import BisectingKMeans
+
+    return Run(lambda: BisectingKMeans(case.k, random_state=0).fit(case.X), read_centers)
+
+
+def sklearn_score(name: str, case: Case) -> Run:
+    return scored(getattr(import_module("sklearn.metrics.cluster"), name), case)
+
+
+def matrix_fasterpam(case: Case) -> Run:
+    """With the time for its matrix, by a matrix product."""
+    from kmedoids import fasterpam
+    from sklearn.metrics import pairwise_distances
+
+    return Run(
+        lambda: fasterpam(pairwise_distances(case.X), case.k, random_state=0),
+        lambda found: Answer(found.labels, case.X[found.medoids], found.n_iter),
+    )

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..case import Case
-from ..workloads import ITERATIONS, MIN_SAMPLES
-from .run import Run, read_dbscan, read_kmeans, read_seeds, read_widths
+from ..workloads import ITERATIONS, MIN_SAMPLES, ONE_PASS
+from .run import Run, read_centers, read_dbscan, read_kmeans, read_seeds, read_widths, scored
 
 
 def _place(array: np.ndarray, device: str) -> Any:
@@ -32,6 +32,40 @@ def seeding(case: Case, device: str) -> Run:
 
     X = _place(case.X, device)
     return Run(lambda: kmeans_plusplus(X, case.k, random_state=0, device=device), read_seeds)
+
+
+def minibatch(case: Case, device: str) -> Run:
+    from gpuclust import MiniBatchKMeans
+
+    X = _place(case.X, device)
+    return Run(lambda: MiniBatchKMeans(case.k, init=case.start, device=device, **ONE_PASS).fit(X), read_centers)
+
+
+def bisecting(case: Case, device: str) -> Run:
+    from gpuclust import BisectingKMeans
+
+    X = _place(case.X, device)
+    return Run(lambda: BisectingKMeans(case.k, random_state=0, device=device).fit(X), read_centers)
+
+
+def fasterpam(case: Case, device: str) -> Run:
+    from gpuclust import KMedoids
+
+    X = _place(case.X, device)
+    return Run(lambda: KMedoids(case.k, random_state=0, device=device).fit(X), read_kmeans)
+
+
+def clara(case: Case, device: str) -> Run:
+    from gpuclust import CLARA
+
+    X = _place(case.X, device)
+    return Run(lambda: CLARA(case.k, random_state=0, device=device).fit(X), read_centers)
+
+
+def score(name: str, case: Case) -> Run:
+    from gpuclust import metrics
+
+    return scored(getattr(metrics, name), case)
 
 
 def dbscan(case: Case, device: str) -> Run:

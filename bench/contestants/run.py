@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..case import Answer
+from ..case import Answer, Case
+from ..workloads import INTERNAL_SCORES
 
 
 class Run(NamedTuple):
@@ -24,6 +25,19 @@ def host(array: Any) -> np.ndarray:
 
 def read_kmeans(model: Any) -> Answer:
     return Answer(host(model.labels_), host(model.cluster_centers_), int(model.n_iter_))
+
+
+def read_centers(model: Any) -> Answer:
+    return Answer(host(model.labels_), host(model.cluster_centers_))
+
+
+def read_score(value: Any) -> Answer:
+    return Answer(score=float(np.sum(np.square(value))) if np.ndim(value) else float(value))
+
+
+def scored(function: Callable[..., Any], case: Case) -> Run:
+    first = case.X if function.__name__ in INTERNAL_SCORES else case.X[:, 0]
+    return Run(lambda: function(first, case.labels), read_score)
 
 
 def read_dbscan(model: Any) -> Answer:

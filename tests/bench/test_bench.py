@@ -44,14 +44,24 @@ def test_every_contestant_of_a_row_has_its_job():
     assert all(row.job in CONTESTANTS[name].jobs for row in ROWS.values() for name in row.ours + row.peers)
 
 
-@pytest.mark.parametrize("name", ["gpuclust", "scikit-learn"])
-@pytest.mark.parametrize("row", ["kmeans-32", "seeding-128", "dbscan-dense", "silhouette-32"])
+ONE_OF_EACH_JOB = {(row.job, type(row.data)): row for row in ROWS.values() if not row.on_gpu}.values()
+
+
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [
+        (row.name, name)
+        for row in ONE_OF_EACH_JOB
+        for name in ("gpuclust", "scikit-learn")
+        if name in row.ours + row.peers
+    ],
+)
 def test_each_job_is_measured_and_checked(row, name, tmp_path):
     cases.save(small := ROWS[row].scaled(TINY), tmp_path, checked=True)
     findings = worker.measure(worker.Task(row, TINY, name, str(tmp_path), "checked", 0), small, name)
     run = {key: value for finding in findings for key, value in finding.items()}
     assert len(run["times"]) == 1
-    assert run["check"]["inertia"] > 0 if small.job == "seeding" else run["check"]["wrong"] == 0
+    assert run["check"]["inertia"] > 0 if small.job in ("seeding", "bisecting") else run["check"]["wrong"] == 0
 
 
 def test_a_run_replaces_only_what_it_measures(tmp_path):

@@ -49,9 +49,9 @@ def test_wrong_dbscan_labels_are_counted(labels, wrong):
 def test_kmeans_is_exact_far_from_the_origin_and_in_ties():
     X = np.random.default_rng(0).integers(4, size=(300, 3)) + 1e9
     labels = cdist(X, X[:9]).argmin(axis=1)
-    assert checks.kmeans(X, Answer(labels, X[:9], 1))["wrong"] == 0
+    assert checks.centers(X, Answer(labels, X[:9], 1))["wrong"] == 0
     labels[:2] += 1
-    assert checks.kmeans(X, Answer(labels, X[:9], 1))["wrong"] == 2
+    assert checks.centers(X, Answer(labels, X[:9], 1))["wrong"] == 2
 
 
 def test_silhouette():
