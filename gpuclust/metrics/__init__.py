@@ -1,5 +1,27 @@
 """Scores of a clustering."""
 
+from ._contingency import contingency_matrix
+from ._external import (
+    adjusted_rand_score,
+    f_measure_score,
+    mutual_info_score,
+    normalized_mutual_info_score,
+    purity_score,
+)
+from ._internal import calinski_harabasz_score, davies_bouldin_score, partition_loss, wcss
 from ._silhouette import silhouette_samples, silhouette_score
 
-__all__ = ["silhouette_samples", "silhouette_score"]
+__all__ = [
+    "adjusted_rand_score",
+    "calinski_harabasz_score",
+    "contingency_matrix",
+    "davies_bouldin_score",
+    "f_measure_score",
+    "mutual_info_score",
+    "normalized_mutual_info_score",
+    "partition_loss",
+    "purity_score",
+    "silhouette_samples",
+    "silhouette_score",
+    "wcss",
+]

@@ -1,33 +1,172 @@
-"""Labels of any kind, as consecutive codes."""
+"""Labels of any kind, as consecutive codes in the labels' own order."""
 
 from __future__ import annotations
 
+import math
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import to_numpy
+from .. import _primitives as primitives
+from .._arrays import Array, first_true, is_foreign, like, namespace, to_numpy
+from .._estimator.convert import MAX_ROWS
+
+NOISE_RULES = ("warn", "cluster", "ignore")
+SMALL_RANGE = 4096  # a table of counts this long is cheap, however few the labels
+_HASH_BITS = 20
 
 
 class Labels(NamedTuple):
-    codes: np.ndarray  # int32, on the host
-    noise: np.ndarray  # whether each label is -1
+    codes: Array  # int32: each label's rank among the distinct ones
+    sizes: Array  # int64: how many rows have each code
+    noise: int | None = None  # the code of label -1
+
+    def subset(self, rows: Array) -> Labels:
+        return _renumber(namespace(rows).take(self.codes, rows), self.sizes.shape[0], None)
 
 
-def encode(labels: Any, n: int) -> Labels:
-    """Check one label for each of `n` rows: integers, strings or other values that sort."""
-    values = to_numpy(labels)
-    if values.dtype.kind == "U" and isinstance(labels, list | tuple):
-        values = np.array(labels, dtype=object)  # or NumPy would spell NaN and -1 as text
-    if values.shape == (n, 1):
+def as_labels(labels: Any, name: str, n: int | None = None) -> Array:
+    """A vector with one label for each of `n` rows, or for at least one. Arrays stay where they are."""
+    if hasattr(labels, "__dask_graph__"):
+        raise ValueError(f"{name} is a Dask collection, which is not loaded silently; call .compute() on it first")
+    if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
+        raise ValueError(f"{name} has a masked (missing) value in row {np.argwhere(labels.mask)[0, 0]}")
+    if isinstance(labels, list | tuple):
+        values = _from_list(labels)
+    else:
+        values = labels if is_foreign(labels) else np.asarray(labels)
+    if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
-    if values.shape != (n,):
-        raise ValueError(f"labels has shape {values.shape}, but X has {n} rows: expected ({n},)")
+    shape = tuple(values.shape)
+    if n is not None and shape != (n,):
+        raise ValueError(f"{name} has shape {shape}, but X has {n} rows: expected ({n},)")
+    if len(shape) != 1:
+        raise ValueError(f"{name} must be 1D, with one label for each row, but has shape {shape}")
+    if not 0 < shape[0] <= MAX_ROWS:
+        raise ValueError(f"{name} has {shape[0] or 'no'} rows, but needs 1 to {MAX_ROWS:,}")
+    return values
+
+
+def _from_list(labels: Any) -> np.ndarray:
+    """As objects wherever NumPy would lose something: it spells NaN and -1 as text, and rounds huge integers."""
+    if labels and isinstance(labels[0], str):
+        return np.fromiter(labels, object, len(labels))
     try:
-        missing = (values != values) | (np.equal(values, np.array(None)) if values.dtype == object else False)
-        if missing.any():
-            raise ValueError(f"labels has a missing value (NaN or None) in row {missing.argmax()}")
-        names, codes = np.unique(values, return_inverse=True)
+        values = np.asarray(labels)
+    except ValueError:  # ragged, which `_encode_objects` reports
+        return np.fromiter(labels, object, len(labels))
+    is_lossy = values.dtype.kind in "US" or (values.dtype.kind == "f" and (np.abs(values) >= 2.0**53).any())
+    return np.array(labels, dtype=object) if is_lossy else values
+
+
+def encode(values: Array, name: str, model: Array) -> Labels:
+    """The codes of what `as_labels` gave, beside `model`. Integers that are there already never leave."""
+    is_whole = is_foreign(values) and namespace(values).isdtype(values.dtype, ("bool", "integral"))
+    if is_whole:
+        labels = _encode_integers(like(values, model))
+    elif (values := to_numpy(values)).dtype.kind in "biu":
+        labels = _encode_integers(values.astype(values.dtype.newbyteorder("="), copy=False))
+    elif values.dtype.kind in "OT":
+        labels = _encode_objects(values.tolist(), name)
+    elif values.dtype.kind in "cV":
+        raise ValueError(f"{name} has dtype {values.dtype}, but must hold integers or text")
+    elif values.dtype.kind in "fmM" and not (finite := np.isfinite(values)).all():
+        raise _missing(name, first_true(~finite))
+    else:
+        labels = _encode_by_hash(values)
+    return Labels(like(labels.codes, model), like(labels.sizes, model), labels.noise)
+
+
+def _missing(name: str, row: int) -> ValueError:
+    return ValueError(f"{name} has a missing value (NaN or None) or infinity in row {row}")
+
+
+def _renumber(slots: Array, span: int, noise_slot: int | None) -> Labels:
+    """Close the gaps between int32 numbers below `span`."""
+    xp = namespace(slots)
+    sizes = primitives.count(slots, span)
+    used = sizes > 0
+    noise = None
+    if noise_slot is not None and 0 <= noise_slot < span and used[noise_slot]:
+        noise = int(xp.count_nonzero(used[:noise_slot]))
+    if xp.all(used):
+        return Labels(slots, sizes, noise)
+    ranks = xp.cumulative_sum(xp.astype(used, xp.int32), dtype=xp.int32) - 1
+    return Labels(xp.take(ranks, slots), sizes[used], noise)
+
+
+def runs(values: Array) -> tuple[Array, Array]:
+    """The distinct values in rising order, and their counts. `unique_counts` promises no order."""
+    xp = namespace(values)
+    ordered, edge = xp.sort(values, stable=False), xp.ones(1, dtype=xp.bool)
+    (borders,) = xp.nonzero(xp.concat([edge, ordered[1:] != ordered[:-1], edge]))
+    return xp.take(ordered, borders[:-1]), borders[1:] - borders[:-1]
+
+
+def _encode_integers(values: Array) -> Labels:
+    xp = namespace(values)
+    if values.dtype == xp.bool or xp.iinfo(values.dtype).bits < 32:
+        values = xp.astype(values, xp.int32)  # so that differences cannot wrap
+    low = int(xp.min(values))
+    span = int(xp.max(values)) - low + 1
+    if span <= max(values.shape[0], SMALL_RANGE):
+        return _renumber(xp.astype(values - low, xp.int32, copy=False), span, -1 - low)
+    if not is_foreign(values):
+        return _encode_by_hash(values)
+    names, sizes = runs(values)
+    noise = first_true(names == -1) if low < 0 and xp.any(names == -1) else None
+    return Labels(xp.astype(xp.searchsorted(names, values), xp.int32), sizes, noise)
+
+
+def _encode_by_hash(values: np.ndarray) -> Labels:
+    """Sort only one row for each hash, and the rows that differ from theirs. So a collision only costs time."""
+    values, n = np.ascontiguousarray(values), len(values)
+    words: Array = values.view(np.uint8 if values.itemsize % 4 else np.uint32).reshape(n, -1)
+    factors = np.random.default_rng(0).integers(2**32, size=words.shape[1], dtype=np.uint32) | 1
+    bits = min(_HASH_BITS, n.bit_length())
+    hashes = (np.einsum("ij,j->i", words, factors) >> 32 - bits).astype(np.intp)
+    rows, holders = np.arange(n), np.empty(1 << bits, np.intp)
+    holders[hashes] = rows
+    twins = holders[hashes]
+    np.copyto(twins, rows, where=values.take(twins) != values)
+    (kept,) = np.nonzero(twins == rows)
+    ranks = np.empty(n, np.int32)
+    names, ranks[kept] = np.unique(values[kept], return_inverse=True)
+    noise = first_true(names == -1) if names.dtype.kind in "if" and -1 in names else None
+    return _renumber(ranks[twins], len(names), noise)
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return bool(label is None or label != label or label in (math.inf, -math.inf))
+    except TypeError:  # pandas' NA is neither true nor false
+        return True
+
+
+def _encode_objects(labels: list[Any], name: str) -> Labels:
+    try:
+        distinct = set(labels)
+        if any(_is_missing(label) for label in distinct if not isinstance(label, str)):
+            raise _missing(name, next(row for row, label in enumerate(labels) if _is_missing(label)))
+        ranks = {label: rank for rank, label in enumerate(sorted(distinct))}
     except TypeError as error:
-        raise ValueError(f"labels must be all numbers or all text, with none missing: {error}") from None
-    return Labels(codes.astype(np.int32), np.array([name == -1 for name in names.tolist()])[codes])
+        raise ValueError(f"{name} must be all numbers or all text, with one value for each row: {error}") from None
+    return _renumber(np.fromiter(map(ranks.__getitem__, labels), np.int32, len(labels)), len(ranks), ranks.get(-1))
+
+
+def scored_rows(labels: Labels, noise: str) -> Array | None:
+    """The rows that count under one of `NOISE_RULES`, or None for all. A score's context manager calls this."""
+    if labels.noise is None or noise == "cluster":
+        return None
+    if noise == "ignore":
+        return namespace(labels.codes).nonzero(labels.codes != labels.noise)[0]
+    message = "label -1 usually marks noise, but is scored as a cluster; pass noise='ignore' or noise='cluster'"
+    warnings.warn(message, UserWarning, stacklevel=5)
+    return None
+
+
+def check_label_count(labels: Labels) -> None:
+    k, n = labels.sizes.shape[0], labels.codes.shape[0]
+    if not 1 < k < n:
+        raise ValueError(f"Number of labels is {k}. Valid values are 2 to n_samples - 1 (inclusive), for {n} rows")

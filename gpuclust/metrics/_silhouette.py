@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from .. import _primitives as primitives
-from .._arrays import Array, like, namespace
+from .._arrays import Array, namespace
 from .._estimator import Job, check_choice, check_integer, check_metric, open_job, random_source
 from .._primitives import Kind, Metric
 from .._progress import stage
-from ._labels import encode
+from ._labels import NOISE_RULES, Labels, as_labels, check_label_count, encode, scored_rows
 
 
-def _widths(X: Array, metric: Metric, codes: np.ndarray) -> Array:
+def _widths(X: Array, metric: Metric, labels: Labels) -> Array:
     """Each row's silhouette, in float64."""
-    xp, n = namespace(X), X.shape[0]
-    _, codes, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    k = len(counts)
-    if not 1 < k < n:
-        raise ValueError(f"Number of labels is {k}. Valid values are 2 to n_samples - 1 (inclusive), for {n} rows")
-    groups, sizes = like(codes.astype(np.int32), X), like(counts.astype(np.float64), X)
+    check_label_count(labels)
+    xp, n, k = namespace(X), X.shape[0], labels.sizes.shape[0]
+    groups, sizes = labels.codes, xp.astype(labels.sizes, xp.float64)
     clusters, widths = xp.arange(k, dtype=xp.int32), xp.empty(n, dtype=xp.float64)
     for rows, sums in primitives.distance_sums(X, X, metric, groups, k):
         own, others = groups[rows][:, None] == clusters, xp.take(sizes, groups[rows]) - 1
@@ -52,7 +47,7 @@ def _scored(
     """The job, and the silhouettes of the rows that count."""
     n_jobs = options.pop("n_jobs", None)
     metric = check_metric(metric_name, options=options)
-    check_choice("noise", noise, ("warn", "cluster", "ignore"))
+    check_choice("noise", noise, NOISE_RULES)
     is_table = metric.kind == Kind.PRECOMPUTED
     if is_table and sparse.issparse(X):
         raise ValueError("the silhouette needs every distance, so a precomputed table must be dense, not sparse")
@@ -61,19 +56,16 @@ def _scored(
         return min(n, sample_size or n) ** 2 * (1 if is_table else 2 * d)
 
     with open_job(X, device, steps, metric=metric, n_jobs=n_jobs) as job, stage("silhouette", verbose):
-        X, n = job.X, job.X.shape[0]
-        codes, is_noise = encode(labels, n)
-        if noise == "warn" and is_noise.any():
-            message = "label -1 usually marks noise, but is scored as a cluster; pass noise='ignore' or noise='cluster'"
-            warnings.warn(message, UserWarning, stacklevel=4)
-        rows = np.flatnonzero(~is_noise) if noise == "ignore" else np.arange(n)
+        X, xp, n = job.X, namespace(job.X), job.X.shape[0]
+        labels = encode(as_labels(labels, "labels", n), "labels", X)
+        rows = scored_rows(labels, noise)
         if sample_size is not None:
-            rows = rows[random_source(random_state).permutation(len(rows))[:sample_size]]
-        if len(rows) < n:
-            xp, index = namespace(X), job.put(rows)
-            X, codes = xp.take(X, index, axis=0), codes[rows]
-            X = xp.take(X, index, axis=1) if is_table else X
-        yield job, _widths(X, metric, codes)
+            drawn = job.put(random_source(random_state).permutation(n if rows is None else rows.shape[0])[:sample_size])
+            rows = drawn if rows is None else xp.take(rows, drawn)
+        if rows is not None and rows.shape[0] < n:
+            X, labels = xp.take(X, rows, axis=0), labels.subset(rows)
+            X = xp.take(X, rows, axis=1) if is_table else X
+        yield job, _widths(X, metric, labels)
 
 
 def silhouette_samples(

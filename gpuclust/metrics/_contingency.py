@@ -1,0 +1,153 @@
+"""The table of classes by clusters, kept as its cells that are not zero."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse as scipy_sparse
+
+from .. import _primitives as primitives
+from .._arrays import Array, is_foreign, like, namespace, to_numpy
+from .._estimator import check_real, open_device
+from .._estimator.convert import MAX_DENSE_BYTES, as_numbers
+from ._labels import SMALL_RANGE, Labels, as_labels, encode, runs
+
+_STEPS_PER_ROW = 300  # counting one pair of labels, in the time of coordinate differences
+
+
+class Cells(NamedTuple):
+    """On the host, so that every device gives the same bits. Cells are in row order."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+    class_sizes: np.ndarray
+    cluster_sizes: np.ndarray
+
+
+@contextmanager
+def _encoded(labels_true: Any, labels_pred: Any, device: str) -> Iterator[tuple[Labels, Labels]]:
+    classes, clusters = as_labels(labels_true, "labels_true"), as_labels(labels_pred, "labels_pred")
+    n = classes.shape[0]
+    if clusters.shape[0] != n:
+        raise ValueError(f"labels_true has {n} labels, but labels_pred has {clusters.shape[0]}")
+    with open_device(device, (classes, clusters), _STEPS_PER_ROW * n) as model:
+        yield encode(classes, "labels_true", model), encode(clusters, "labels_pred", model)
+
+
+def _count(classes: Labels, clusters: Labels) -> Cells:
+    xp, width = namespace(classes.codes), clusters.sizes.shape[0]
+    size = classes.sizes.shape[0] * width
+    keys = xp.astype(classes.codes, xp.int32 if size < 2**31 else xp.int64, copy=False) * width
+    keys += clusters.codes
+    if size <= max(keys.shape[0], SMALL_RANGE):
+        table = primitives.count(keys, size)
+        (places,) = xp.nonzero(table > 0)
+        counts = xp.take(table, places)
+    else:
+        places, counts = runs(keys)
+    places, counts, class_sizes, cluster_sizes = map(to_numpy, (places, counts, classes.sizes, clusters.sizes))
+    rows = places // width
+    return Cells(rows, places - rows * width, counts, class_sizes, cluster_sizes)
+
+
+def count_cells(labels_true: Any, labels_pred: Any, device: str) -> Cells:
+    with _encoded(labels_true, labels_pred, device) as (classes, clusters):
+        return _count(classes, clusters)
+
+
+def given_cells(table: Any) -> Cells:
+    """The cells of a user's table: int64 where their products fit, and otherwise float64."""
+    if not scipy_sparse.issparse(table):
+        table = to_numpy(as_numbers(table, "contingency"))
+    if table.ndim != 2:
+        raise ValueError(f"contingency must be a 2D table of classes by clusters, but has shape {table.shape}")
+    if scipy_sparse.issparse(table):
+        rows, columns, counts = scipy_sparse.find(table.copy())
+    else:
+        rows, columns = np.nonzero(table)
+        counts = table[rows, columns]
+    counts = as_numbers(counts, "contingency").astype(np.float64)
+    if (wrong := ~np.isfinite(counts) | (counts < 0)).any():
+        raise ValueError(f"contingency has a negative count, NaN or infinity in row {rows[wrong].min()}")
+    if len(counts) == 0:
+        raise ValueError("contingency counts no rows: every cell is zero")
+    if counts.max() < 2**31 and counts.sum() < 2**31 and (counts == np.floor(counts)).all():
+        kind: type = np.int64
+    else:
+        kind, counts = np.float64, np.maximum(counts / counts.max(), 1e-300)  # so that no sum overflows
+    sizes = np.bincount(rows, counts), np.bincount(columns, counts)
+    return Cells(rows, columns, *(array.astype(kind) for array in (counts, *sizes)))
+
+
+def _check_dtype(dtype: Any) -> np.dtype:
+    try:
+        if np.dtype(dtype).kind in "biuf":
+            return np.dtype(dtype)
+    except TypeError:
+        pass
+    raise ValueError(f"dtype must be a real NumPy type, not {dtype!r}")
+
+
+def contingency_matrix(
+    labels_true: Any,
+    labels_pred: Any,
+    *,
+    eps: float | None = None,
+    sparse: bool = False,
+    dtype: Any = np.int64,
+    device: str = "auto",
+) -> Array:
+    """How many rows each class shares with each cluster (Pearson 1904). Both are in sorted order.
+
+    It takes O(n log n) time at most, and O(n) memory besides a dense result.
+
+    Parameters
+    ----------
+    labels_true, labels_pred : array-like of shape (n_samples,)
+        Integers or strings, on any device.
+    eps : float, optional
+        Added to every cell of a dense table.
+    sparse : bool
+        Return a SciPy CSR matrix. A dense table has the labels' array type, and is refused past 2 GiB.
+    dtype : numeric NumPy type
+        Of the counts, before `eps` is added.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+
+    Examples
+    --------
+    >>> from gpuclust.metrics import contingency_matrix
+    >>> contingency_matrix(["cat", "cat", "dog", "dog"], [5, 5, 5, 9]).tolist()
+    [[2, 0], [1, 1]]
+    """
+    if not isinstance(sparse, bool | np.bool):
+        raise ValueError(f"sparse must be True or False, not {sparse!r}")
+    dtype = result_dtype = _check_dtype(dtype)
+    if eps is not None:
+        if sparse:
+            raise ValueError("Cannot set 'eps' when sparse=True: it would fill every cell")
+        check_real("eps", eps, allow_zero=True)
+        result_dtype = np.result_type(dtype, eps)
+    with _encoded(labels_true, labels_pred, device) as (classes, clusters):
+        shape = classes.sizes.shape[0], clusters.sizes.shape[0]
+        size = shape[0] * shape[1] * result_dtype.itemsize
+        if not sparse and size > MAX_DENSE_BYTES:
+            raise ValueError(
+                f"a dense table of {shape[0]:,} classes by {shape[1]:,} clusters would take {size / 2**30:.1f} GiB; "
+                "pass sparse=True, and call .toarray() on the result if that fits"
+            )
+        cells = _count(classes, clusters)
+    if dtype.kind in "iu" and cells.counts.max() > np.iinfo(dtype).max:
+        raise ValueError(f"dtype {dtype} cannot hold the largest count, {cells.counts.max():,}")
+    counts = cells.counts.astype(dtype, copy=False)
+    if sparse:
+        starts = np.searchsorted(cells.rows, np.arange(shape[0] + 1, dtype=cells.rows.dtype))
+        return scipy_sparse.csr_matrix((counts, cells.columns, starts), shape=shape)
+    table = np.zeros(shape, result_dtype)
+    table[cells.rows, cells.columns] = counts
+    if eps is not None:
+        table += eps
+    return like(table, labels_true if is_foreign(labels_true) else labels_pred)
