@@ -90,7 +90,15 @@ class Clusters:
         xp, (n, d) = namespace(X), X.shape
         squares = primitives.paired(X, high, codes)
         losses = self._sum_roots(squares)
-        if not xp.any(xp.sqrt(squared_lengths(low)) * weight > _NEGLIGIBLE * losses):
+
+        def matters(shifts: Array) -> bool:
+            return bool(xp.any((xp.sqrt(squared_lengths(shifts)) * weight > _NEGLIGIBLE * losses) & (losses > 0)))
+
+        if self.data.weight is not None and matters(high * _MEAN_ERROR):
+            # One row outweighs the rest so far that two parts cannot tell it from the mean. Start again from there.
+            gaps = xp.astype(X, xp.float64, copy=False) - xp.take(high, codes, axis=0)
+            return Clusters(self.data._replace(X=gaps), self.labels, primitives.extent(gaps)).losses()
+        if not matters(low):
             return losses
         with primitives.planned(n, 10 * n * d):
             for rows in row_blocks(X, n, d):

@@ -34,6 +34,8 @@ def as_labels(labels: Any, name: str, n: int | None = None) -> Array:
         raise ValueError(f"{name} has a masked (missing) value in row {np.argwhere(labels.mask)[0, 0]}")
     if isinstance(labels, list | tuple):
         values = _from_list(labels)
+    elif hasattr(labels, "to_numpy") and hasattr(labels, "dtype"):  # a series; Polars pads text slowly for `asarray`
+        values = labels.to_numpy()
     else:
         values = labels if is_foreign(labels) else np.asarray(labels)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -9,7 +9,14 @@ import sklearn.metrics
 from scipy import sparse
 
 from gpuclust import metrics
-from gpuclust.metrics import contingency_matrix, f_measure_score, mutual_info_score, normalized_mutual_info_score
+from gpuclust.metrics import (
+    _contingency,
+    _labels,
+    contingency_matrix,
+    f_measure_score,
+    mutual_info_score,
+    normalized_mutual_info_score,
+)
 from tests.reference import scores
 
 SHARED = ["mutual_info_score", "normalized_mutual_info_score", "adjusted_rand_score"]
@@ -107,17 +114,25 @@ def test_millions_of_labels(table):
     assert result["mutual_info_score"] > 0
 
 
-@pytest.mark.parametrize("k", [15_000, 70_000])  # 70,000 squared passes 32 bits
+@pytest.mark.parametrize("k", [15_000, 90_000])  # the second table has over 2^31 places
 def test_many_labels_take_linear_memory(k):
-    a, b = related(200_000, k, k)
+    a, b = related(100_000, k, k)
     tracemalloc.start()
     try:
         result, table = found(a, b, device="cpu"), contingency_matrix(a, b, sparse=True, device="cpu")
-        assert tracemalloc.get_traced_memory()[1] < 20e6
+        assert tracemalloc.get_traced_memory()[1] < 15e6
     finally:
         tracemalloc.stop()
     assert (table != sklearn.metrics.cluster.contingency_matrix(a, b, sparse=True)).nnz == 0
     assert result == close_to(scores.external(scores.cells_of(a, b)))
+
+
+@pytest.mark.parametrize("k", [5, 200])
+def test_counting_needs_only_the_array_api(backend, k):
+    a, b = related(300, k, k)
+    cells = _contingency._count(*(_labels.encode(labels, "labels", backend.array([0])) for labels in (a, b)))
+    table = sklearn.metrics.cluster.contingency_matrix(a, b, sparse=True).tocoo()
+    np.testing.assert_array_equal(cells[:3], [table.row, table.col, table.data])
 
 
 def test_a_dense_table_that_is_too_large_is_refused():

@@ -99,6 +99,13 @@ def test_means_that_float64_cannot_hold(backend):
     assert found(backend.array(X), labels) == close_to(scores.internal(X, labels))
 
 
+@pytest.mark.parametrize("light", [1e-9, 1e-18, 1e-40])
+def test_one_row_outweighs_the_rest(backend, light):
+    X, labels, weight = 1e15 + np.array([[0.0], [3], [7]]), [0, 0, 0], np.array([0.7, light, light / 3])
+    expected = scores.internal(X, labels, weight)
+    assert found(backend.array(X), labels, WEIGHTED, sample_weight=weight) == close_to(expected)
+
+
 def test_a_huge_constant_feature_adds_nothing(backend):
     X, labels, weight, expected = awkward_case("plain", np.float64, weighted=True)
     X = backend.array(np.column_stack([X, np.full(len(X), 1e100 / 3)]))
