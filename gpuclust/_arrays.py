@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-import array_api_compat
+import array_api_compat.numpy
 import numpy as np
 
 from ._sparse import SparseRows
@@ -20,12 +20,13 @@ def stored(array: Array) -> Array:
 
 
 def namespace(array: Array) -> Any:
-    return array_api_compat.array_namespace(stored(array))
+    array = stored(array)
+    return array_api_compat.numpy if type(array) is np.ndarray else array_api_compat.array_namespace(array)  # sooner
 
 
 def is_foreign(value: object) -> bool:
     """Whether `value` is an array of a library other than NumPy."""
-    return array_api_compat.is_array_api_obj(value) and not isinstance(value, np.ndarray | np.generic)
+    return not isinstance(value, np.ndarray | np.generic) and array_api_compat.is_array_api_obj(value)
 
 
 def gpu_of(array: Array) -> int | None:

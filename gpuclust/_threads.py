@@ -58,6 +58,8 @@ def run(kernel: Callable[..., T], blocks: Sequence[slice], *arguments: object) -
 
     The caller takes blocks too, and sees Ctrl-C between two of them, so keep each well under a second.
     """
+    if len(blocks) == 1:
+        return [kernel(blocks[0].start, blocks[0].stop, *arguments)]
     results: list[Any] = [None] * len(blocks)
     waiting = iter(range(len(blocks)))
 
@@ -72,7 +74,7 @@ def run(kernel: Callable[..., T], blocks: Sequence[slice], *arguments: object) -
         finally:
             list(waiting)  # after an error, leave nothing for the other threads
 
-    extra = min(count(), len(blocks)) - 1 if len(blocks) > 1 else 0
+    extra = min(count(), len(blocks)) - 1
     helpers = [_pool(os.getpid()).submit(work, iter(())) for _ in range(extra)]
     progress = track(blocks)
     try:

@@ -1,7 +1,7 @@
 """The one place for validation, device choice and output type."""
 
 from .base import Clusterer, warn_of_few_clusters
-from .job import Job, open_job
+from .job import Job, open_device, open_job
 from .parameters import (
     check_choice,
     check_enough_rows,
@@ -25,6 +25,7 @@ __all__ = [
     "check_row_numbers",
     "check_symmetric",
     "normalize",
+    "open_device",
     "open_job",
     "random_source",
     "warn_of_few_clusters",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -130,6 +130,16 @@ def open_job(
     if estimator is not None and fitting:
         validate_data(estimator, named, reset=True, skip_check_array=True)
         estimator.device_ = job.device
+
+
+@contextmanager
+def open_device(device: str, vectors: Sequence[Array], steps: float) -> Iterator[Array]:
+    """The same choice for work on vectors alone, such as labels. It yields an empty array on that device."""
+    held_on = next((gpu for gpu in map(gpu_of, vectors) if gpu is not None), None)
+    n = max((vector.shape[0] for vector in vectors), default=0)
+    gpu = _device.choose(device, held_on, n, 8 * n * len(vectors), steps)
+    with _device.use(gpu):
+        yield np.empty(0) if gpu is None else to_cupy(np.empty(0))
 
 
 def _place(X: Array, source: Any, gpu: int | None, metric: Metric, fitting: bool) -> Job:

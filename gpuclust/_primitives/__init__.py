@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import Any
 
 import array_api_compat
+import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, dense_rows, namespace, stored, to_numpy
@@ -29,6 +30,7 @@ from .portable.unite import unite
 
 __all__ = [
     "COUNTS",
+    "DIGIT_BITS",
     "EUCLIDEAN",
     "NONE",
     "SQEUCLIDEAN",
@@ -164,6 +166,21 @@ def group_sum(V: Array, groups: Array | None, n_groups: int, weight: Array | Non
     return _backend(V, _size(V) * _PASS_STEPS * scale.limbs).group_sum(V, groups, n_groups, weight, scale)
 
 
+def count(groups: Array, n_groups: int) -> Array:
+    """The int64 size of each group, from int32 group numbers that are not negative."""
+    if isinstance(groups, np.ndarray):
+        return np.bincount(groups, minlength=n_groups)
+    xp = namespace(groups)
+    return group_sum(xp.ones((groups.shape[0], 1), dtype=xp.float32), groups, n_groups, None, COUNTS)[:, 0, 0]
+
+
+def group_weights(groups: Array, n_groups: int, weight: Array | None, scale: Scale) -> Array:
+    """Each group's exact weight, as `group_sum` gives it."""
+    if weight is None:
+        return count(groups, n_groups)[:, None, None]
+    return group_sum(weight[:, None], groups, n_groups, None, scale)
+
+
 def total(values: Array) -> Fraction:
     """The exact sum of a finite float64 vector."""
     column = namespace(values).reshape(values, (-1, 1))
@@ -186,8 +203,7 @@ def centers(start: Array, scales: Scales, single: bool, n_rows: int) -> Centers:
 def group_means(X: Array, groups: Array, defaults: Array, weight: Array | None, scales: Scales) -> tuple[Array, Array]:
     """Each group's float64 mean, or its row of `defaults` if it has no rows; and on the host, its weight."""
     xp, k = namespace(X), defaults.shape[0]
-    masses = xp.ones((X.shape[0], 1), dtype=xp.float64) if weight is None else weight[:, None]
-    weights = group_sum(masses, groups, k, None, scales.weights)
+    weights = group_weights(groups, k, weight, scales.weights)
     totals = to_float(weights, scales.weights)[0]
     if isinstance(X, SparseRows):
         return xp.where(totals > 0, sparse_rows.group_means(X, groups, weight, weights, scales), defaults), to_numpy(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .. import _primitives as primitives
 from .._arrays import Array, namespace, take_rows
+from .._primitives import COUNTS, Extent, Scales, scale_for
 
 
 class Weighted(NamedTuple):
@@ -21,6 +22,13 @@ class Weighted(NamedTuple):
     def take(self, rows: Array) -> Weighted:
         weight = None if self.weight is None else namespace(rows).take(self.weight, rows)
         return Weighted(take_rows(self.X, rows), weight, self.unit, None)
+
+    def scales(self, extent: Extent, single: bool = False) -> Scales:
+        """The grids that hold the exact sums of these rows, which lie within `extent`, and fit float32 if `single`."""
+        if self.weight is None:
+            return Scales(scale_for(extent, single), COUNTS)
+        weights = primitives.extent(self.weight[:, None])
+        return Scales(scale_for(extent, single, weights), scale_for(weights))
 
 
 def weigh(X: Array, weight: Array | None, is_table: bool = False) -> Weighted:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .. import _primitives as primitives
 from .._arrays import Array, namespace, round_to_single
 from .._estimator import Job, normalize
-from .._primitives import COUNTS, Extent, Kind, Metric, Scales, scale_for
+from .._primitives import Kind, Metric, Scales
 from .._rows import Weighted
 
 _NO_DIRECTION = 1e-150
@@ -45,13 +45,5 @@ class Form(NamedTuple):
 
     def scales(self, job: Job, data: Weighted) -> Scales:
         if self.spherical:
-            return scales_of(data, primitives.extent(data.X))
-        return scales_of(data, job.extent, job.single or data.X.dtype == namespace(data.X).float32)
-
-
-def scales_of(data: Weighted, extent: Extent, single: bool = False) -> Scales:
-    """The grids that hold the exact sums of rows within `extent`, whose values fit float32 if `single`."""
-    if data.weight is None:
-        return Scales(scale_for(extent, single), COUNTS)
-    weights = primitives.extent(data.weight[:, None])
-    return Scales(scale_for(extent, single, weights), scale_for(weights))
+            return data.scales(primitives.extent(data.X))
+        return data.scales(job.extent, job.single or data.X.dtype == namespace(data.X).float32)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import _primitives as primitives
-from .._arrays import Array, blocks, dense_rows, like, namespace, to_numpy
+from .._arrays import Array, blocks, dense_rows, namespace, to_numpy
 from .._primitives import Kind, Metric
 from .._rows import Weighted, closest, weighted_total
 from ._form import Form
@@ -20,11 +20,6 @@ def farthest_rows(distances: Array, count: int) -> list[int]:
     xp = namespace(distances)
     rows = xp.argsort(-distances, stable=True)[: min(count, distances.shape[0])]
     return [int(row) for row in to_numpy(rows[xp.take(distances, rows) > 0])]
-
-
-def count_labels(labels: Array, k: int) -> np.ndarray:
-    ones = namespace(labels).ones((labels.shape[0], 1), dtype=namespace(labels).float64)
-    return to_numpy(primitives.group_sum(ones, labels, k, None, primitives.COUNTS))[:, 0, 0]
 
 
 class Medians:
@@ -66,19 +61,19 @@ class Medians:
     def _assign(self) -> Assignment:
         labels, self._distances = closest(self.data.X, self._centers, MANHATTAN)
         moved, self._labels = int(namespace(labels).count_nonzero(labels != self._labels)), labels
-        return Assignment(moved, np.flatnonzero(count_labels(labels, self.k) == 0).tolist())
+        return Assignment(moved, np.flatnonzero(to_numpy(primitives.count(labels, self.k)) == 0).tolist())
 
     def _medians(self) -> Array:
         """Halfway between the lower and the upper weighted median. An empty cluster keeps its centre."""
-        xp, X, sizes = namespace(self._centers), self.data.X, count_labels(self._labels, self.k)
-        borders, medians = like(np.concatenate([[0], np.cumsum(sizes)]), X), []
+        xp, X, sizes = namespace(self._centers), self.data.X, primitives.count(self._labels, self.k)
+        borders, medians = xp.cumulative_sum(sizes, include_initial=True), []
         keys = xp.astype(self._labels, xp.uint16) if self.k <= 2**16 else self._labels  # NumPy sorts these by radix
         for f, order in enumerate(self._orders):
             rows = xp.take(order, xp.argsort(xp.take(keys, order), stable=True))
             places = (xp.clip(place, 0, X.shape[0] - 1) for place in self._middles(rows, borders))
             lower, upper = (xp.astype(xp.take(X[:, f], xp.take(rows, place)), xp.float64) for place in places)
             medians.append((lower + upper) / 2)
-        return xp.where(like(sizes > 0, X)[:, None], self.form.stored(xp.stack(medians, axis=1)), self._centers)
+        return xp.where(sizes[:, None] > 0, self.form.stored(xp.stack(medians, axis=1)), self._centers)
 
     def _middles(self, rows: Array, borders: Array) -> tuple[Array, Array]:
         """For each run of `rows`, the first place that reaches half its weight, and the first that passes it."""

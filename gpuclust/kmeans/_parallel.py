@@ -9,7 +9,7 @@ from .._arrays import Array, dense_rows, like, namespace, take_rows, to_numpy
 from .._primitives import Potential, Scales
 from .._progress import track
 from .._rows import Chunk, Rows, Weighted, default_trials, weigh
-from ._form import Form, scales_of
+from ._form import Form
 from ._lloyd import lloyd
 from ._means import Means
 from ._seeding import greedy_rows
@@ -20,12 +20,11 @@ _REDUCING_ITERATIONS = 30
 
 def parallel_start(data: Weighted, k: int, scales: Scales, random: np.random.RandomState) -> Array:
     """Draw candidates by cost, many at a time. Weigh each by the rows nearest to it, and cluster them."""
-    xp, (rows, owners) = namespace(data.X), _draw_candidates(data, k, random)
-    masses = xp.ones((owners.shape[0], 1), dtype=xp.float64) if data.weight is None else data.weight[:, None]
-    sums = primitives.group_sum(masses, owners, rows.shape[0], None, scales.weights)
+    rows, owners = _draw_candidates(data, k, random)
+    sums = primitives.group_weights(owners, rows.shape[0], data.weight, scales.weights)
     few = weigh(take_rows(data.X, rows), primitives.to_float(sums, scales.weights)[0][:, 0])
     start = dense_rows(few.X, greedy_rows(few, k, default_trials(k), random))
-    scales = scales_of(few, primitives.extent(few.X))
+    scales = few.scales(primitives.extent(few.X))
     clusters = Means(Rows([Chunk(few.X, few.weight)]), k, scales, Form(single=False), tol=0)
     return lloyd(clusters, start, _REDUCING_ITERATIONS).centers
 

@@ -12,7 +12,7 @@ from .lloyd import Centers, Partition
 from .nearest import nearest
 from .reassign import reassign
 from .seeding import Potential
-from .sparse_kernels import sparse_dots, sparse_pairs
+from .sparse_kernels import sparse_dots, sparse_pairs, sparse_table
 from .sums import extent, group_sum
 from .tiles import Tiles
 
@@ -30,6 +30,7 @@ __all__ = [
     "reassign",
     "sparse_dots",
     "sparse_pairs",
+    "sparse_table",
 ]
 
 

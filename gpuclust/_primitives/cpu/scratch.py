@@ -22,7 +22,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """A read-only view. Numba would compile again for input that is read-only, so all input is made so."""
-    view = np.require(array, requirements=["C", "A"]).view()
+    view = (array if array.flags.c_contiguous and array.flags.aligned else array.copy()).view()
     view.flags.writeable = False
     return view
 

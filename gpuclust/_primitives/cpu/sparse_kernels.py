@@ -8,8 +8,8 @@ from ... import _threads
 from ..._arrays import Array
 from ..._sparse import SparseRows
 from .jit import kernel
-from .scratch import frozen, tasks
-from .vectors import LANES, load_wide, splat, store
+from .scratch import aligned, frozen, tasks
+from .vectors import LANES, LINE, load, load_line, store
 
 Parts = tuple[Array, Array, Array]
 
@@ -23,25 +23,41 @@ def _mean_length(X: SparseRows) -> float:
 
 
 @kernel
-def _dots(start: int, stop: int, first_row: int, X: Parts, table: Array, out: Array, lanes: Array) -> None:
-    (starts, columns, values), k = X, table.shape[1]
+def _transpose(start: int, stop: int, Y: Array, table: Array) -> None:
+    for f in range(start, stop):
+        for j in range(table.shape[1]):
+            table[f, j] = Y[j, f] if j < len(Y) else 0.0
+
+
+def sparse_table(Y: Array) -> Array:
+    """With spare columns, so that each feature's values start on a cache line."""
+    table = aligned((Y.shape[1], -(-len(Y) // LINE) * LINE), np.float64)
+    _threads.run(_transpose, tasks(*table.shape, 2e5), frozen(Y), table)
+    return frozen(table)
+
+
+@kernel
+def _dots(start: int, stop: int, first_row: int, X: Parts, table: Array, out: Array) -> None:
+    (starts, columns, values), width = X, table.shape[1]
+    whole = width // LANES * LANES
     for i in range(start, stop):
-        for first in range(0, k, LANES):
-            count, total = min(LANES, k - first), splat(0.0)
-            for entry in range(starts[first_row + i], starts[first_row + i + 1]):
-                total = total + load_wide(table, columns[entry] * k + first, count) * values[entry]
-            store(lanes, 0, total)
-            for lane in range(count):
-                out[i, first + lane] = lanes[lane]
+        entries = range(starts[first_row + i], starts[first_row + i + 1])
+        for first in range(0, whole, LANES):
+            total = load(out, i * width + first)
+            for entry in entries:
+                total = total + load(table, columns[entry] * width + first) * values[entry]
+            store(out, i * width + first, total)
+        for first in range(whole, width, LINE):
+            line = load_line(out, i * width + first)
+            for entry in entries:
+                line = line + load_line(table, columns[entry] * width + first) * values[entry]
+            store(out, i * width + first, line)
 
 
-def sparse_dots(X: SparseRows, rows: slice, columns: Array) -> Array:
-    out = np.empty((rows.stop - rows.start, columns.shape[1]))
-
-    def task(start: int, stop: int) -> None:
-        _dots(start, stop, rows.start, _parts(X), frozen(columns), out, np.empty(LANES))
-
-    _threads.run(task, tasks(len(out), _mean_length(X) * (columns.shape[1] + 16), 4e6))
+def sparse_dots(X: SparseRows, rows: slice, table: Array) -> Array:
+    out = np.zeros((rows.stop - rows.start, table.shape[1]))
+    parts = tasks(len(out), _mean_length(X) * (table.shape[1] + 16), 4e6)
+    _threads.run(_dots, parts, rows.start, _parts(X), table, out)
     return out
 
 

@@ -87,7 +87,9 @@ def add_row(sums: Array, group: int, other: int, row: Array, weight: float, unit
 def _group_sum(start: int, stop: int, V: Array, groups: Array, weight: Array, units: Array, sums: Array) -> None:
     for i in range(start, stop):
         group = groups[i] if len(groups) else 0
-        if group >= 0:
+        if group >= 0 and V.shape[1] == 1 and not len(weight):  # a vector store of one lane stalls the next load
+            add_term(sums, group, 0, np.float64(V[i, 0]), units)
+        elif group >= 0:
             add_row(sums, group, -1, V[i], weight[i] if len(weight) else 1.0, units)
 
 

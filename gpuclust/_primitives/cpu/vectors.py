@@ -21,20 +21,21 @@ from .jit import intrinsic
 FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
 REGISTER_BITS = 512 if "+avx512bw" in FEATURES else 256 if "+avx2" in FEATURES else 128
 LANES = REGISTER_BITS // 16  # two registers of int32
+LINE = 8  # float64 values in a cache line: the lanes of a short vector, which has only arithmetic, loads and stores
 
 I32 = ir.IntType(32)
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype} x {lanes})")
 
 
 @register_model(Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
 def shuffle(builder: Any, a: Any, lanes: Any, b: Any = None) -> Any:
@@ -56,20 +57,22 @@ def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> A
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
-    return value if isinstance(kind, Vector) else broadcast(builder, context.cast(builder, value, kind, dtype))
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, model: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    return broadcast(builder, context.cast(builder, value, kind, model.dtype), model.lanes)
 
 
 def _define(function: Callable[..., Any], emit: Callable[[Any, bool, Any, Any], Any], compares: bool = False) -> None:
     @type_callable(function)
     def result_type(_context: Any) -> Any:
-        return lambda a, b: (Vector(types.boolean) if compares else a) if isinstance(a, Vector) else None
+        return lambda a, b: (Vector(types.boolean, a.lanes) if compares else a) if isinstance(a, Vector) else None
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         dtype = signature.args[0].dtype
-        b = _as_vector(context, builder, values[1], signature.args[1], dtype)
+        b = _as_vector(context, builder, values[1], signature.args[1], signature.args[0])
         return emit(builder, isinstance(dtype, types.Float), values[0], b)
 
 
@@ -86,15 +89,19 @@ for _function, _sign in (operator.lt, "<"), (operator.le, "<="), (operator.gt, "
     _define(_function, _compare(_sign), compares=True)
 
 
-@intrinsic
-def load(_typing: Any, array: Any, offset: Any) -> Any:
-    """LANES values of a C-ordered array, from a flat offset."""
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(_typing: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer = context.get_value_type(signature.return_type).as_pointer()
+            return builder.load(builder.bitcast(address(context, builder, array, *values), pointer), align=4)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        return builder.load(builder.bitcast(address(context, builder, array, *values), vector.as_pointer()), align=4)
+        return Vector(array.dtype, lanes)(array, types.intp), emit
 
-    return Vector(array.dtype)(array, types.intp), emit
+    return load
+
+
+load, load_line = _loader(LANES), _loader(LINE)  # values of a C-ordered array, from a flat offset
 
 
 @intrinsic
@@ -103,7 +110,7 @@ def store(_typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         place = address(context, builder, array, *values[:2])
         builder.store(values[2], builder.bitcast(place, values[2].type.as_pointer()), align=4)
 
-    return types.void(array, types.intp, Vector(array.dtype)), emit
+    return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), emit
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
@@ -152,7 +159,7 @@ def select(_typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     """`yes`, a vector or a number, where the mask holds, and the vector `no` elsewhere."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.select(values[0], _as_vector(context, builder, values[1], yes, no.dtype), values[2])
+        return builder.select(values[0], _as_vector(context, builder, values[1], yes, no), values[2])
 
     return no(mask, yes, no), emit
 
@@ -162,7 +169,7 @@ def differs(_typing: Any, a: Any, b: Any) -> Any:
     """`a != b`, which Numba would take for a test of the whole values."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        other = _as_vector(context, builder, values[1], b, a.dtype)
+        other = _as_vector(context, builder, values[1], b, a)
         return _compare("!=")(builder, isinstance(a.dtype, types.Float), values[0], other)
 
     return Vector(types.boolean)(a, b), emit

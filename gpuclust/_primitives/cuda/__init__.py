@@ -1,5 +1,6 @@
 """Overrides of the portable primitives."""
 
+from ..portable.sparse_kernels import sparse_table
 from .distances import distance_sums, paired, pairwise
 from .lloyd import Centers, Partition
 from .nearest import nearest
@@ -21,4 +22,5 @@ __all__ = [
     "pairwise",
     "sparse_dots",
     "sparse_pairs",
+    "sparse_table",
 ]

@@ -11,11 +11,11 @@ from .loops import lanes_for
 from .sums import THREADS
 
 
-def sparse_dots(X: SparseRows, rows: slice, columns: Array) -> Array:
-    n, k = rows.stop - rows.start, columns.shape[1]
+def sparse_dots(X: SparseRows, rows: slice, table: Array) -> Array:
+    n, k = rows.stop - rows.start, table.shape[1]
     out, width = cupy.empty((n, k)), lanes_for(k, 32)
     grid = blocks_for(n * blocks_for(k, width) * width, THREADS)
-    arguments = X.starts[rows.start :], X.columns, X.values, n, columns, k, width, out
+    arguments = X.starts[rows.start :], X.columns, X.values, n, table, k, width, out
     kernel("sparse_kernels.cu", "sparse_dots")(grid, THREADS, *arguments)
     return out
 

@@ -9,7 +9,7 @@ from .lloyd import Centers, Partition
 from .radius import neighborhoods
 from .reassign import reassign
 from .seeding import Potential
-from .sparse_kernels import sparse_dots, sparse_pairs
+from .sparse_kernels import sparse_dots, sparse_pairs, sparse_table
 from .sums import extent, group_sum
 
 __all__ = [
@@ -26,4 +26,5 @@ __all__ = [
     "reassign",
     "sparse_dots",
     "sparse_pairs",
+    "sparse_table",
 ]

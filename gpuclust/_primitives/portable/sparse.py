@@ -1,6 +1,6 @@
 """The k-means primitives for sparse rows: filter by dot products, then refine. docs/exactness.md has the bound.
 
-`kernels` is the back end that supplies the two loops of sparse_kernels.py. The rest serves NumPy and CuPy alike.
+`kernels` is the back end that supplies the loops of sparse_kernels.py. The rest serves NumPy and CuPy alike.
 """
 
 from __future__ import annotations
@@ -47,7 +47,7 @@ class Targets:
 
     def __init__(self, Y: Array, kernels: Any) -> None:
         self.xp, self.Y, self.kernels = namespace(Y), Y, kernels
-        self.squares, self.columns = _row_squares(Y), self.xp.ascontiguousarray(Y.T)
+        self.squares, self.table = _row_squares(Y), kernels.sparse_table(Y)
         # Times |x|^2 + |y|^2, this bounds the gap between an estimate and the reference distance.
         self.slack = (Y.shape[1] + 64) * 2.0**-50
 
@@ -62,8 +62,8 @@ class Targets:
 
     def tiles(self, X: SparseRows) -> Iterator[tuple[slice, Tile]]:
         for part in track(blocks(X.shape[0], (1 << 18 if gpu_of(X) is None else 1 << 24) // self.Y.shape[0])):
-            rows, scores = self.xp.arange(part.start, part.stop), self.kernels.sparse_dots(X, part, self.columns)
-            scores *= -2
+            rows, scores = self.xp.arange(part.start, part.stop), self.kernels.sparse_dots(X, part, self.table)
+            scores = scores[:, : self.Y.shape[0]] * -2
             scores += self.squares
             yield part, Tile(rows, squared_lengths(X, rows, self.kernels), scores)
 

@@ -1,18 +1,23 @@
-"""The two loops over sparse rows that back ends override. The array API has no sparse arrays, so these use SciPy."""
+"""The loops over sparse rows that back ends override. The array API has no sparse arrays, so these use SciPy."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..._arrays import Array, blocks, like, to_numpy
+from ..._arrays import Array, blocks, like, namespace, to_numpy
 from ..._sparse import SparseRows
 
 _BLOCK_ENTRIES = 1 << 22
 
 
-def sparse_dots(X: SparseRows, rows: slice, columns: Array) -> Array:
-    """`X[rows] @ columns`, for a C-ordered float64 matrix. Each sum goes feature by feature."""
-    return like(X.to_scipy()[rows] @ to_numpy(columns), columns)
+def sparse_table(Y: Array) -> Array:
+    """The float64 Y transposed, as `sparse_dots` takes it. A back end may add spare columns."""
+    return namespace(Y).ascontiguousarray(Y.T)
+
+
+def sparse_dots(X: SparseRows, rows: slice, table: Array) -> Array:
+    """`X[rows] @ table`. Each sum goes feature by feature."""
+    return like(X.to_scipy()[rows] @ to_numpy(table), table)
 
 
 def sparse_pairs(X: SparseRows, rows: Array, Y: SparseRows, others: Array) -> Array:
