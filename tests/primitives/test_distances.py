@@ -50,16 +50,63 @@ def test_pairwise_has_the_reference_bits(backend, dtype):
         np.testing.assert_array_equal(backend.host(table), expected, strict=True)
 
 
+def collect(backend, shape, *arguments):
+    found = np.full(shape, np.nan)
+    for rows, sums in primitives.distance_sums(*arguments):
+        found[rows] = backend.host(sums)
+    return found
+
+
 def check_sums(backend, X, Y, metric, n_groups, tolerance=1e-13):
     groups = np.random.default_rng(0).permutation(np.arange(len(Y)) ** 2 % len(Y) % n_groups)
     groups[:n_groups] = np.arange(n_groups)
     arguments = backend.array(X), backend.array(Y), check_metric(metric, 3), backend.array(groups, np.int32), n_groups
-    found = np.full((len(X), n_groups), np.nan)
-    for rows, sums in primitives.distance_sums(*arguments):
-        found[rows] = backend.host(sums)
     table = naive.distances(X, Y, metric)
     expected = np.stack([table[:, groups == j].sum(axis=1) for j in range(n_groups)], axis=1)
-    np.testing.assert_allclose(found, expected, rtol=tolerance)
+    np.testing.assert_allclose(collect(backend, expected.shape, *arguments), expected, rtol=tolerance)
+
+
+def check_terms(backend, X, Y, metric, weight, capped):
+    """Sums with weights and caps, over nine groups of which the first, the last and one between are empty."""
+    random = np.random.default_rng(0)
+    groups, table = random.choice([1, 2, 2, 2, 3, 5, 6, 7], len(Y)), naive.distances(X, Y, metric.removesuffix("!"))
+    if metric.endswith("!"):  # as a table, in X's dtype
+        metric, X = "precomputed", table.astype(X.dtype)
+        table = X.astype(np.float64)
+    near = table[0] * random.choice([0, 1, 1], len(Y))
+    caps = [near, near + table[-1] + random.choice([0, 0, np.inf], len(Y))] if capped else [np.inf]
+    terms = [np.minimum(table, cap) * (1 if weight is None else weight) for cap in caps]
+    expected = np.array([[part[:, groups == j].sum(axis=1) for j in range(9)] for part in terms]).T
+    expected = expected if capped else expected[..., 0]
+    arguments = backend.array(X), backend.array(Y), check_metric(metric, 3), backend.array(groups, np.int32), 9
+    found = collect(
+        backend, expected.shape, *arguments, backend.array(weight), tuple(map(backend.array, caps)) if capped else None
+    )
+    np.testing.assert_allclose(found, expected, rtol=5e-7 if (X.dtype, metric) == (np.float32, "euclidean") else 1e-13)
+
+
+@pytest.mark.parametrize(("weighted", "capped"), [(False, False), (True, False), (False, True), (True, True)])
+@pytest.mark.parametrize(
+    ("metric", "dtype"), [("euclidean", np.float32), ("euclidean", np.float64), ("manhattan!", np.float32)]
+)
+def test_distance_sums_with_weights_and_caps(backend, metric, dtype, weighted, capped):
+    X, random = data.awkward("plain", 235, 5, dtype), np.random.default_rng(1)
+    weight = random.uniform(0, 2, 200) * (random.random(200) < 0.9) if weighted else None
+    check_terms(backend, X[:35], X[35:], metric, weight, capped)
+
+
+@pytest.mark.parametrize("kind", ["offset", "huge", "tiny", "outlier", "uneven"])
+@pytest.mark.parametrize("smallest", [-20, -300])
+def test_capped_float32_sums_with_uneven_weights(engine, kind, smallest):
+    X = data.awkward(kind, 90, 5, np.float32)
+    check_terms(engine, X[:9], X, "euclidean", 2.0 ** np.linspace(smallest, smallest + 20, 90), True)
+
+
+@pytest.mark.parametrize("size", EDGES)
+def test_sums_of_a_table_at_tile_edges(engine, size):
+    for n, m in (size + 1, 9), (9, size + 1):
+        rows = data.awkward("plain", n + m, 2)
+        check_terms(engine, rows[:n], rows[n:], "euclidean!", np.linspace(0.5, 1, m), True)
 
 
 @pytest.mark.parametrize("metric", [name for name in data.METRICS if name != "cosine"])

@@ -21,7 +21,7 @@ from .metric import (
     haversine,
     minkowski,
 )
-from .vectors import LANES, add_square, differs, load, root, select, splat, store
+from .vectors import LANES, add_square, differs, load, prefetch, root, select, splat, store
 
 
 @inline
@@ -29,6 +29,18 @@ def put_lane(panel: Array, lane: int, rows: Array, row: int) -> None:
     """A panel holds LANES rows, transposed."""
     for f in range(rows.shape[1]):
         panel[f, lane] = rows[row, f]
+
+
+@helper
+def copy_tile(table: Array, top: int, bottom: int, first: int, stop: int, out: Array) -> None:
+    """`fill_tile` for distances that are given: the lanes are a table's rows from `top`, and repeat its last."""
+    for lane in range(LANES):
+        i = min(top + lane, bottom - 1)
+        row = table[i, first:stop]
+        for j in range(stop, min(2 * stop - first, table.shape[1]), 64 // table.itemsize):
+            prefetch(table, i * table.shape[1] + j)  # the processor cannot follow so many rows at once
+        for j in range(len(row)):
+            out[j, lane] = row[j]
 
 
 @inline

@@ -61,11 +61,23 @@ def paired(X: Array, Y: Array, index: Array) -> Array:
     return result
 
 
-def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: int) -> Iterator[tuple[slice, Array]]:
+def distance_sums(
+    X: Array,
+    Y: Array,
+    metric: Metric,
+    groups: Array,
+    n_groups: int,
+    weight: Array | None = None,
+    caps: tuple[Array, Array] | None = None,
+) -> Iterator[tuple[slice, Array]]:
     """Yield consecutive blocks of X's rows, each with its float64 sums of distances to each group of Y's rows.
 
-    X and Y share a dtype, `groups` is int32, and no group is empty. The order of each sum is fixed,
-    but may differ between back ends.
+    X and Y share a dtype, and `groups` is int32. A precomputed X has a column for each row of Y, which is
+    not used. `weight` (not negative) and `caps` (distances, or infinity) are float64, for each row of Y.
+    A term is `weight * min(distance, cap)`. Sums have shape (rows, n_groups), or with caps (rows, n_groups, 2).
+
+    The order of each sum is fixed, but may differ between back ends. A term may be off by 2^-19 of itself for
+    Euclidean float32 rows, and is otherwise computed in float64. So these sums alone decide nothing.
     """
     xp = namespace(X)
     # With no scatter-add, line up the groups of each size, and sum them as one reshaped array.
@@ -74,9 +86,16 @@ def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: i
     order = like(np.lexsort((members, sizes[members])), X)
     place = like(np.argsort(np.argsort(sizes, kind="stable")), X)
     runs = [(int(size), int(count)) for size, count in zip(*np.unique(sizes, return_counts=True), strict=True)]
+    factors = None if weight is None else xp.take(weight, order)
+    limits = None if caps is None else xp.take(xp.stack(caps), order, axis=1)[:, None, :]
     for rows, tile in tiles(X, Y, metric):
-        lined_up, sums, start = xp.take(tile, order, axis=1), [], 0
+        terms = xp.take(tile, order, axis=1)
+        terms = terms if limits is None else xp.minimum(terms, limits)
+        terms = terms if factors is None else terms * factors
+        parts, start = [], 0
         for size, count in runs:
-            sums.append(xp.sum(xp.reshape(lined_up[:, start : start + size * count], (-1, count, size)), axis=2))
+            run = xp.reshape(terms[..., start : start + size * count], (*terms.shape[:-1], count, size))
+            parts.append(xp.sum(run, axis=-1))
             start += size * count
-        yield rows, xp.take(xp.concat(sums, axis=1), place, axis=1)
+        sums = xp.take(xp.concat(parts, axis=-1), place, axis=-1)
+        yield rows, sums if caps is None else xp.permute_dims(sums, (1, 2, 0))
