@@ -1,0 +1,136 @@
+"""What the estimators share: all but the search for the medoids."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _primitives as primitives
+from .._arrays import Array, namespace, to_numpy
+from .._estimator import Clusterer, Job, check_enough_rows, check_integer, check_metric, open_job
+from .._primitives import Kind, Metric
+from .._progress import stage
+from .._rows import Space, Weighted, closest, weigh, weighted_total
+from ._alternate import assign
+from ._checks import check_dense, checked_rows
+from ._swaps import Run
+
+TABLE_STEPS = 10  # reading one stored distance takes about as long as this many coordinate differences
+
+
+class Plan(NamedTuple):
+    """A search whose parameters have been checked."""
+
+    pairs: Callable[[int], float]  # about how many distances it takes, for a number of rows
+    search: Callable[[Weighted, int], Run]  # from the rows that count, and the number of rows in the input
+
+
+class MedoidClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+    n_clusters: int
+    metric: str
+    metric_params: dict[str, Any] | None
+    p: float | None
+    verbose: int
+    device: str
+
+    def _plan(self, k: int, metric: Metric) -> Plan:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the medoids. A row of weight zero gets a label, but has no other effect."""
+        k = check_integer("n_clusters", self.n_clusters, 1)
+        metric = check_metric(self.metric, self.p, self.metric_params)
+        plan, is_table = self._plan(k, metric), metric.kind == Kind.PRECOMPUTED
+        check_dense(X, metric)
+
+        def steps(n: int, d: int) -> float:
+            return plan.pairs(n) * (TABLE_STEPS if is_table else d + 4)
+
+        with open_job(X, self.device, steps, metric=metric, estimator=self) as job:
+            n = job.X.shape[0]
+            check_enough_rows(n, k)
+            data = checked_rows(job, metric, sample_weight)
+            if data.X.shape[0] < k:
+                raise ValueError(
+                    f"n_clusters={k} needs as many rows, but {data.X.shape[0]} have a sample_weight above 0"
+                )
+            with primitives.planned(data.X.shape[0], steps(*data.X.shape)):
+                self._keep(job, data, metric, plan.search(data, n))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's nearest medoid. A precomputed X holds the distances from the new rows to all the fitted ones."""
+        with self._open(X) as job:
+            return job.give(closest(*self._operands(job))[0])
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each medoid."""
+        with self._open(X) as job:
+            rows, medoids, metric = self._operands(job)
+            if medoids is None:
+                return job.give_floats(rows)
+            return job.give(primitives.pairwise(rows, medoids, metric, job.single))
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, then give the distance from each row to each medoid."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, then give `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of the distances from the rows to their nearest medoids."""
+        with self._open(X) as job:
+            weight, distances = job.weights(sample_weight), closest(*self._operands(job))[1]
+            data = weigh(distances, weight)
+            return -float(weighted_total(data.X, data.weight)) * data.unit
+
+    def _keep(self, job: Job, data: Weighted, metric: Metric, run: Run) -> None:
+        xp, k, space = namespace(job.X), len(run.medoids), Space(job.X, metric)
+        medoids = np.sort(run.medoids if data.kept is None else to_numpy(data.kept)[run.medoids])
+        with stage("labels", self.verbose):
+            labels, distances = assign(space, medoids)
+        counted, distances = (v if data.kept is None else xp.take(v, data.kept) for v in (labels, distances))
+        if (found := np.count_nonzero(np.bincount(to_numpy(counted)))) < k:
+            message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
+            warnings.warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning, stacklevel=3)
+        rows = job.put(medoids)
+        self.inertia_ = float(weighted_total(distances, data.weight)) * data.unit
+        self.medoid_indices_ = job.give(rows)
+        self.cluster_centers_ = None if space.is_table else job.give_floats(xp.take(job.rows, rows, axis=0))
+        self.labels_ = job.give(labels)
+        self.n_iter_ = run.n_iter
+        self._fitted_with = metric.kind.name.lower(), metric.p
+
+    def _open(self, X: Any) -> AbstractContextManager[Job]:
+        check_is_fitted(self)
+        metric, k = check_metric(*self._fitted_with), self._n_features_out
+        check_dense(X, metric)
+        each = 1 if metric.kind == Kind.PRECOMPUTED else k
+        return open_job(X, self.device, lambda n, d: n * d * each, metric=metric, estimator=self, fitting=False)
+
+    def _operands(self, job: Job) -> tuple[Array, Array | None, Metric]:
+        """The new rows and the medoids, as `closest` takes them."""
+        metric = check_metric(*self._fitted_with)
+        if metric.kind == Kind.PRECOMPUTED:
+            return namespace(job.X).take(job.X, job.put(self.medoid_indices_), axis=1), None, metric
+        return job.X, job.matrix(self.cluster_centers_, "cluster_centers_", metric), metric
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.medoid_indices_.shape[0])
+
+    def __sklearn_tags__(self) -> Any:
+        tags, is_table = super().__sklearn_tags__(), self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_table
+        tags.input_tags.sparse = not is_table
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,132 @@
+"""The CLARA estimator."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from .. import _primitives as primitives
+from .._arrays import Array, like, namespace, to_numpy
+from .._estimator import check_integer, random_source
+from .._primitives import Kind, Metric
+from .._progress import stage, track
+from .._rows import Space, Weighted, weighted_total
+from ._alternate import assign
+from ._base import MedoidClusterer, Plan
+from ._points import points_of
+from ._starts import build
+from ._swaps import Run, pam
+
+_NO_LIMIT = 2**31 - 1
+
+
+def _sample(data: Weighted, size: int, carried: np.ndarray, random: np.random.RandomState) -> tuple[np.ndarray, Any]:
+    """Some rows, ascending and with the carried ones among them, and the weights that make them stand for all.
+
+    This is priority sampling (Duffield, Lund and Thorup 2007): heavy rows are sure to be in, with their own weights.
+    """
+    n = data.X.shape[0]
+    if size >= n:
+        return np.arange(n), data.weight
+    weight = np.ones(n) if data.weight is None else to_numpy(data.weight)
+    priority = weight / (1 - random.random_sample(n))
+    priority[carried] = math.inf
+    threshold = np.partition(priority, n - size - 1)[n - size - 1]
+    rows = np.sort(np.concatenate([np.flatnonzero(priority > threshold), np.flatnonzero(priority == threshold)])[:size])
+    if data.weight is None:
+        return rows, None
+    shares = np.maximum(weight[rows], threshold)
+    return rows, like(np.ldexp(shares, 1 - math.frexp(shares.max())[1]), data.X)
+
+
+def _cost(space: Space, weight: Array | None, medoids: np.ndarray) -> Fraction:
+    if not space.metric.sums_squares:
+        return weighted_total(assign(space, medoids)[1], weight)
+    # The least distance comes from the least sum of squares, which k-means's search finds much faster.
+    X, xp, kind = space.X, namespace(space.X), space.metric.kind
+    Y = xp.astype(xp.take(X, like(medoids, X), axis=0), xp.float64)
+    squares = primitives.paired(X, Y, primitives.nearest(X, Y))
+    return weighted_total(
+        xp.sqrt(squares) if kind == Kind.EUCLIDEAN else squares / 2 if kind == Kind.COSINE else squares, weight
+    )
+
+
+class CLARA(MedoidClusterer):
+    """k-medoids for many rows: PAM on samples, each judged on all the rows (Kaufman and Rousseeuw 1990).
+
+    A sample of s rows takes O(s^2 d k + n d k) time. Memory is O(n d).
+
+    Parameters
+    ----------
+    n_clusters, metric, metric_params, p
+        As for `KMedoids`.
+    sample_size : int, optional
+        The rows in a sample. By default 1,000, or 80 + 4 n_clusters if that is more. With no more rows than
+        this, the fit is one run of PAM.
+    n_init : int
+        The number of samples. Each holds the best medoids so far, and the lowest inertia wins.
+    random_state : int, RandomState, Generator or None
+    verbose : int
+        1 shows progress bars.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+
+    Attributes
+    ----------
+    medoid_indices_, cluster_centers_, labels_, inertia_, device_, n_features_in_, feature_names_in_
+        As for `KMedoids`: they refer to all of X, never to a sample.
+    n_iter_ : int
+        PAM's passes over the best sample.
+
+    Examples
+    --------
+    >>> from gpuclust import CLARA
+    >>> X = [[0], [1], [2], [20], [21], [22]] * 100
+    >>> model = CLARA(2, sample_size=100, random_state=0).fit(X)
+    >>> sorted(model.cluster_centers_.tolist()), model.inertia_
+    ([[1.0], [21.0]], 400.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        p: float | None = None,
+        sample_size: int | None = None,
+        n_init: int = 5,
+        random_state: Any = None,
+        verbose: int = 0,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.p = p
+        self.sample_size = sample_size
+        self.n_init = n_init
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+
+    def _plan(self, k: int, metric: Metric) -> Plan:
+        size = max(1000, 80 + 4 * k) if self.sample_size is None else check_integer("sample_size", self.sample_size, k)
+        n_init, random = check_integer("n_init", self.n_init, 1), random_source(self.random_state)
+
+        def search(data: Weighted, _n: int) -> Run:
+            space, best = Space(data.X, metric), None
+            with stage("samples", self.verbose):
+                for _ in track(range(n_init if size < data.X.shape[0] else 1)):
+                    rows, weight = _sample(data, size, np.empty(0, int) if best is None else best.medoids, random)
+                    points = points_of(space.subset(like(rows, data.X)), weight, store=True)
+                    run = pam(points, build(points, k), _NO_LIMIT)
+                    medoids = rows[run.medoids]
+                    run = Run(medoids, _cost(space, data.weight, medoids), run.n_iter)
+                    best = run if best is None or run.cost < best.cost else best
+            assert best is not None
+            return best
+
+        return Plan(lambda n: n_init * k * (n + min(n, size) ** 2), search)

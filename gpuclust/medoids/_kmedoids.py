@@ -1,0 +1,141 @@
+"""The KMedoids estimator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._estimator import check_choice, check_integer, random_source
+from .._primitives import Metric
+from .._progress import stage
+from .._rows import Space, Weighted
+from ._alternate import alternate
+from ._base import MedoidClusterer, Plan
+from ._checks import INITS, check_init, check_rule, given_rows
+from ._points import points_of
+from ._starts import draw
+from ._swaps import Run, fasterpam, pam
+
+_TYPICAL_PASSES = 3
+
+
+class KMedoids(MedoidClusterer):
+    """k-medoids: the k rows whose total distance to the other rows is least, found by local search.
+
+    The methods are FasterPAM (Schubert and Rousseeuw 2021), PAM (Kaufman and Rousseeuw 1990) and alternation
+    (Maranzana 1963). An iteration takes O(n^2 d) time, and FasterPAM needs only a few. Memory is O(n d).
+
+    Parameters
+    ----------
+    n_clusters : int
+    metric : str
+        As for `DBSCAN`. A precomputed table must be dense and symmetric.
+    metric_params : dict, optional
+        Only Minkowski's "p".
+    p : float, optional
+        Minkowski's exponent; 2 by default.
+    method : {"fasterpam", "pam", "alternate"}
+        "fasterpam" makes each swap that gains as it finds it, and "pam" always the best one. Both end where no
+        swap gains. "alternate" assigns the rows and takes each cluster's medoid, and can end far from that.
+    init : "auto", "k-medoids++", "build", "random", or array-like of n_clusters row indices
+        "auto" is PAM's greedy "build" for method "pam", and otherwise "k-medoids++".
+    rule : {"average", "minimax", "nearest_mean"}
+        How "alternate" takes a cluster's medoid, as in `medoid`. The other methods need "average".
+    n_init : int
+        Runs; the lowest inertia wins. Where nothing is random, one run is made.
+    max_iter : int
+        The most passes over the rows. PAM makes one swap in each. 0 keeps the start.
+    random_state : int, RandomState, Generator or None
+    verbose : int
+        1 shows progress bars.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+
+    Attributes
+    ----------
+    medoid_indices_ : array of shape (n_clusters,)
+        Different rows of X, ascending.
+    cluster_centers_ : array of shape (n_clusters, n_features), or None if precomputed
+        Those rows.
+    labels_ : array of shape (n_samples,)
+        Each row's nearest medoid; the lowest index wins a tie.
+    inertia_ : float
+        The weighted sum of the distances to those medoids.
+    n_iter_ : int
+        The passes that the best run began.
+    device_ : str
+        Where the fit ran: "cpu" or "cuda:N".
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from gpuclust import KMedoids
+    >>> model = KMedoids(3, random_state=0).fit([[0], [1], [2], [20], [21], [22], [50]])
+    >>> model.medoid_indices_.tolist(), model.inertia_
+    ([1, 4, 6], 4.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        p: float | None = None,
+        method: str = "fasterpam",
+        init: Any = "auto",
+        rule: str = "average",
+        n_init: int = 1,
+        max_iter: int = 300,
+        random_state: Any = None,
+        verbose: int = 0,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.p = p
+        self.method = method
+        self.init = init
+        self.rule = rule
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+
+    def _plan(self, k: int, metric: Metric) -> Plan:
+        method = check_choice("method", self.method, ("fasterpam", "pam", "alternate"))
+        rule, random = check_rule(self.rule, metric), random_source(self.random_state)
+        if rule != "average" and method != "alternate":
+            raise ValueError(f"rule={rule!r} needs method='alternate': {method!r} always lowers the total distance")
+        n_init, max_iter = check_integer("n_init", self.n_init, 1), check_integer("max_iter", self.max_iter, 0)
+        given = check_init(self.init, k, ("auto", *INITS))
+        init = given if isinstance(given, str) else "given"
+        init = ("build" if method == "pam" else "k-medoids++") if init == "auto" else init
+        is_drawn = init not in ("build", "given")
+        n_init = n_init if is_drawn or method == "fasterpam" else 1
+
+        def pairs(n: int) -> float:
+            each = n if method != "alternate" else k + n / k * (rule == "average")
+            passes = min(max_iter, _TYPICAL_PASSES + k * (method == "pam"))
+            return n * (n_init * (each * passes + k) + n * min(k, _TYPICAL_PASSES) * (init == "build"))
+
+        def search(data: Weighted, n: int) -> Run:
+            space, runs = Space(data.X, metric), []
+            start = None if isinstance(given, str) else given_rows(given, data, n)
+            points = points_of(space, data.weight, store=method != "alternate" or init == "build")
+            for number in range(1, n_init + 1):
+                if start is None or is_drawn:
+                    with stage(f"start {number} of {n_init}", self.verbose):
+                        start = draw(init, points, k, random)
+                if method == "fasterpam":
+                    runs.append(fasterpam(points, start, max_iter, random, self.verbose))
+                    continue
+                with stage(f"iterations {number} of {n_init}", self.verbose):
+                    if method == "pam":
+                        runs.append(pam(points, start, max_iter))
+                    else:
+                        runs.append(alternate(space, data.weight, start, rule, max_iter))
+            return min(runs, key=lambda run: run.cost)
+
+        return Plan(pairs, search)

@@ -1,0 +1,119 @@
+"""The most central row of a set, by three rules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _primitives as primitives
+from .._arrays import Array, like, namespace, to_numpy
+from .._estimator import check_metric, open_job
+from .._primitives import COUNTS, Kind, Scales, scale_for
+from .._progress import stage
+from .._rows import Space
+from ._checks import check_dense, check_rule, checked_rows
+from ._costs import adding
+from ._points import points_of, tile_blocks
+
+_MOST_PROBES = 256
+
+
+def central_row(space: Space, weight: Array | None, rule: str) -> int:
+    """The lowest of the rows that are best by the rule."""
+    if rule == "nearest_mean":
+        return _nearest_mean(space, weight)
+    points = points_of(space, weight)
+    if rule == "minimax":
+        return _minimax(space, points.candidates)
+    move = adding(points).best(points.candidates)
+    assert move is not None
+    return move.row
+
+
+def _nearest_mean(space: Space, weight: Array | None) -> int:
+    X, xp = space.X, namespace(space.X)
+    column = xp.ones((X.shape[0], 1), dtype=xp.float64) if weight is None else xp.reshape(weight, (-1, 1))
+    sizes = None if weight is None else primitives.extent(column)
+    scales = Scales(
+        scale_for(primitives.extent(X), X.dtype == xp.float32, sizes), COUNTS if sizes is None else scale_for(sizes)
+    )
+    sums = primitives.group_sum(X, None, 1, weight, scales.sums)
+    quotient, correction, _ = primitives.means(
+        sums, primitives.group_sum(column, None, 1, None, scales.weights), scales
+    )
+    return int(xp.argmin(primitives.pairwise(X, quotient + correction, space.metric)[:, 0]))
+
+
+def _minimax(space: Space, rows: np.ndarray) -> int:
+    """A row's distance to any other is a floor for its largest, and a few outlying rows give good floors for all.
+
+    So measure the rows with the lowest floors, raise every floor by their farthest rows, and stop when the
+    lowest floor is a measured one.
+    """
+    X, xp = space.X, namespace(space.X)
+    n, size = X.shape[0], 1
+    floors, measured = np.zeros(n), np.zeros(n, bool)
+    while not measured[(order := rows[np.argsort(floors[rows], kind="stable")])[0]]:
+        probes, farthest = order[~measured[order]][:size], []
+        for part in tile_blocks(X, len(probes), n):
+            table = space.distances(like(probes[part], X))
+            floors[probes[part]], measured[probes[part]] = to_numpy(xp.max(table, axis=0)), True
+            farthest.append(to_numpy(xp.argmax(table, axis=0)))
+        outlying = np.unique(np.concatenate(farthest))
+        for part in tile_blocks(X, len(outlying), n):
+            reach = to_numpy(xp.max(space.distances(like(outlying[part], X)), axis=1))
+            floors = np.where(measured, floors, np.maximum(floors, reach))
+        rows = rows[floors[rows] <= floors[measured].min()]
+        size = min(2 * size, _MOST_PROBES)
+    return int(order[0])
+
+
+def medoid(
+    X: Any,
+    *,
+    rule: str = "average",
+    metric: str = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    p: float | None = None,
+    sample_weight: Any = None,
+    device: str = "auto",
+    verbose: int = 0,
+) -> int:
+    """The index of the most central row (Kaufman and Rousseeuw 1990). The lowest wins a tie.
+
+    Memory is O(n d). "average" takes O(n^2 d) time, "minimax" at most that, and "nearest_mean" O(n d).
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features), or (n_samples, n_samples) if precomputed
+    rule : {"average", "minimax", "nearest_mean"}
+        The row with the least total distance to the others, with the least largest distance, or nearest to
+        their mean. The last is not for haversine, hamming, jaccard or precomputed.
+    metric, metric_params, p
+        As for `KMedoids`.
+    sample_weight : array-like of shape (n_samples,), optional
+        A row of weight zero is absent. "minimax" takes no other notice of weights.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : int
+        1 shows a progress bar.
+
+    Examples
+    --------
+    >>> from gpuclust import medoid
+    >>> medoid([[1], [2], [3], [4], [100]]), medoid([[1], [2], [3], [4], [100]], rule="minimax")
+    (2, 3)
+    """
+    measure = check_metric(metric, p, metric_params)
+    check_rule(rule, measure)
+    check_dense(X, measure)
+    is_table = measure.kind == Kind.PRECOMPUTED
+
+    def steps(n: int, d: int) -> float:
+        return n * d * (10 if is_table or rule == "nearest_mean" else min(n, 100) if rule == "minimax" else n)
+
+    with open_job(X, device, steps, metric=measure) as job, stage("medoid", verbose):
+        data = checked_rows(job, measure, sample_weight)
+        with primitives.planned(data.X.shape[0], steps(*data.X.shape)):
+            row = central_row(Space(data.X, measure), data.weight, rule)
+        return row if data.kept is None else int(data.kept[row])

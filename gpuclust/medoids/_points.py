@@ -1,0 +1,74 @@
+"""The rows that a search works on, and which of them are worth trying as medoids."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _primitives as primitives
+from .._arrays import Array, blocks, gpu_of, like, namespace, to_numpy
+from .._primitives import Kind, Metric
+from .._rows import Space
+
+STORED_ROWS = 1024  # up to this many rows, a search stores their distances: at most 8 MiB
+
+
+class Points(NamedTuple):
+    space: Space
+    weight: Array | None  # as in `Weighted`
+    candidates: np.ndarray  # the first of each set of equal rows, ascending: the others could only tie with it
+
+
+def points_of(space: Space, weight: Array | None, store: bool = False) -> Points:
+    """With `store`, a few rows are replaced by the table of their distances, which changes no answer."""
+    X = space.X
+    candidates = distinct_rows(X != 0 if space.metric.kind == Kind.JACCARD else X)
+    if store and not space.is_table and X.shape[0] <= STORED_ROWS:
+        space = Space(space.distances(like(np.arange(X.shape[0]), X)), Metric(Kind.PRECOMPUTED))
+    return Points(space, weight, candidates)
+
+
+def tile_blocks(X: Array, count: int, width: int) -> list[slice]:
+    """Blocks of `count` items with `width` values each, of a size that suits X's device."""
+    return blocks(count, (1 << 19 if gpu_of(X) is None else 1 << 23) // width)
+
+
+def between(space: Space, rows: Array, medoids: Array) -> Array:
+    """`space.distances(medoids)` for some rows only."""
+    X, xp = space.X, namespace(space.X)
+    if space.is_table:
+        places = xp.reshape(medoids * X.shape[1] + rows[:, None], (-1,))
+        return xp.reshape(xp.astype(xp.take(xp.reshape(X, (-1,)), places), xp.float64), (rows.shape[0], -1))
+    Y = xp.astype(xp.take(X, medoids, axis=0), xp.float64)
+    return primitives.pairwise(xp.take(X, rows, axis=0), Y, space.metric)
+
+
+def distinct_rows(X: Array) -> np.ndarray:
+    """The rows that equal no earlier row, ascending.
+
+    Rows are split into classes, first by feature 0, and then by where and how each differs from its class's leader.
+    """
+    rows, is_first = np.arange(X.shape[0]), np.ones(X.shape[0], bool)
+    keys = [to_numpy(X[:, 0])]
+    while True:
+        order = np.lexsort(keys)  # stable, so the first of some equal rows comes first
+        rows, leads = rows[order], np.ones(len(rows), bool)
+        leads[1:] = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
+        rows, leaders = rows[~leads], rows[leads][np.cumsum(leads) - 1][~leads]
+        if not len(rows):
+            return np.flatnonzero(is_first)
+        feature, value, differs = _first_difference(X, rows, leaders)
+        is_first[rows[~differs]] = False
+        rows, keys = rows[differs], [key[differs] for key in (value, feature, leaders)]
+
+
+def _first_difference(X: Array, rows: np.ndarray, others: np.ndarray) -> list[np.ndarray]:
+    """The first feature in which each row differs from its other, its value there, and whether it does differ."""
+    xp, found = namespace(X), []
+    for part in tile_blocks(X, len(rows), X.shape[1]):
+        A, B = (xp.take(X, like(index[part], X), axis=0) for index in (rows, others))
+        feature = xp.argmax(xp.astype(A != B, xp.int32), axis=1)[:, None]
+        a, b = (to_numpy(xp.take_along_axis(values, feature, axis=1))[:, 0] for values in (A, B))
+        found.append((to_numpy(feature)[:, 0], a, a != b))
+    return [np.concatenate(parts) for parts in zip(*found, strict=True)]
