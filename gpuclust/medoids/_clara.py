@@ -23,7 +23,9 @@ from ._swaps import Run, pam
 _NO_LIMIT = 2**31 - 1
 
 
-def _sample(data: Weighted, size: int, carried: np.ndarray, random: np.random.RandomState) -> tuple[np.ndarray, Any]:
+def _sample(
+    data: Weighted, size: int, carried: np.ndarray, random: np.random.RandomState
+) -> tuple[np.ndarray, Array | None]:
     """Some rows, ascending and with the carried ones among them, and the weights that make them stand for all.
 
     This is priority sampling (Duffield, Lund and Thorup 2007): heavy rows are sure to be in, with their own weights.
@@ -49,9 +51,8 @@ def _cost(space: Space, weight: Array | None, medoids: np.ndarray) -> Fraction:
     X, xp, kind = space.X, namespace(space.X), space.metric.kind
     Y = xp.astype(xp.take(X, like(medoids, X), axis=0), xp.float64)
     squares = primitives.paired(X, Y, primitives.nearest(X, Y))
-    return weighted_total(
-        xp.sqrt(squares) if kind == Kind.EUCLIDEAN else squares / 2 if kind == Kind.COSINE else squares, weight
-    )
+    distances = xp.sqrt(squares) if kind == Kind.EUCLIDEAN else squares / 2 if kind == Kind.COSINE else squares
+    return weighted_total(distances, weight)
 
 
 class CLARA(MedoidClusterer):

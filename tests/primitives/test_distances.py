@@ -69,9 +69,9 @@ def check_sums(backend, X, Y, metric, n_groups, tolerance=1e-13):
 def check_terms(backend, X, Y, metric, weight, capped):
     """Sums with weights and caps, over nine groups of which the first, the last and one between are empty."""
     random = np.random.default_rng(0)
-    groups, table = random.choice([1, 2, 2, 2, 3, 5, 6, 7], len(Y)), naive.distances(X, Y, metric.removesuffix("!"))
-    if metric.endswith("!"):  # as a table, in X's dtype
-        metric, X = "precomputed", table.astype(X.dtype)
+    groups, table = random.choice([1, 2, 2, 2, 3, 5, 6, 7], len(Y)), naive.distances(X, Y)
+    if metric == "precomputed":
+        X = table.astype(X.dtype)
         table = X.astype(np.float64)
     near = table[0] * random.choice([0, 1, 1], len(Y))
     caps = [near, near + table[-1] + random.choice([0, 0, np.inf], len(Y))] if capped else [np.inf]
@@ -87,10 +87,10 @@ def check_terms(backend, X, Y, metric, weight, capped):
 
 @pytest.mark.parametrize(("weighted", "capped"), [(False, False), (True, False), (False, True), (True, True)])
 @pytest.mark.parametrize(
-    ("metric", "dtype"), [("euclidean", np.float32), ("euclidean", np.float64), ("manhattan!", np.float32)]
+    ("metric", "dtype"), [("euclidean", np.float32), ("euclidean", np.float64), ("precomputed", np.float32)]
 )
 def test_distance_sums_with_weights_and_caps(backend, metric, dtype, weighted, capped):
-    X, random = data.awkward("plain", 235, 5, dtype), np.random.default_rng(1)
+    X, random = data.awkward("plain", 235, 19, dtype), np.random.default_rng(1)
     weight = random.uniform(0, 2, 200) * (random.random(200) < 0.9) if weighted else None
     check_terms(backend, X[:35], X[35:], metric, weight, capped)
 
@@ -98,15 +98,25 @@ def test_distance_sums_with_weights_and_caps(backend, metric, dtype, weighted, c
 @pytest.mark.parametrize("kind", ["offset", "huge", "tiny", "outlier", "uneven"])
 @pytest.mark.parametrize("smallest", [-20, -300])
 def test_capped_float32_sums_with_uneven_weights(engine, kind, smallest):
-    X = data.awkward(kind, 90, 5, np.float32)
+    X = data.awkward(kind, 90, 19, np.float32)
     check_terms(engine, X[:9], X, "euclidean", 2.0 ** np.linspace(smallest, smallest + 20, 90), True)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tuned", ["cuda"], indirect=True)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_capped_sums_with_one_block_for_many_tiles(tuned, monkeypatch, dtype):
+    monkeypatch.setattr("gpuclust._primitives.cuda.loops.WAVES", 1)
+    monkeypatch.setattr("gpuclust._primitives.cuda.loops.multiprocessors", lambda: 2)
+    X = data.awkward("plain", 400, 19, dtype)
+    check_terms(tuned, X[:20], X, "euclidean", np.linspace(0.5, 1, 400), True)
 
 
 @pytest.mark.parametrize("size", EDGES)
 def test_sums_of_a_table_at_tile_edges(engine, size):
     for n, m in (size + 1, 9), (9, size + 1):
         rows = data.awkward("plain", n + m, 2)
-        check_terms(engine, rows[:n], rows[n:], "euclidean!", np.linspace(0.5, 1, m), True)
+        check_terms(engine, rows[:n], rows[n:], "precomputed", np.linspace(0.5, 1, m), True)
 
 
 @pytest.mark.parametrize("metric", [name for name in data.METRICS if name != "cosine"])
