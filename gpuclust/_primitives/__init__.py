@@ -158,8 +158,17 @@ def farthest(X: Array, Y: Array, index: Array, count: int) -> tuple[Array, Array
     return rows, xp.take(distances, rows)
 
 
-def distance_sums(X: Array, Y: Array, metric: Metric, groups: Array, n_groups: int) -> Iterator[tuple[slice, Array]]:
-    return _for_pairs(X, Y, metric).distance_sums(X, Y, metric, groups, n_groups)
+def distance_sums(
+    X: Array,
+    Y: Array,
+    metric: Metric,
+    groups: Array,
+    n_groups: int,
+    weight: Array | None = None,
+    caps: tuple[Array, Array] | None = None,
+) -> Iterator[tuple[slice, Array]]:
+    steps = _size(X) * (_PASS_STEPS if metric.kind == Kind.PRECOMPUTED else groups.shape[0])
+    return _backend(X, steps, groups.shape[0]).distance_sums(X, Y, metric, groups, n_groups, weight, caps)
 
 
 def group_sum(V: Array, groups: Array | None, n_groups: int, weight: Array | None, scale: Scale) -> Array:
