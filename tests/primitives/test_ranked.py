@@ -18,16 +18,19 @@ def check_rows(backend, X, ks, metric="euclidean", p=3.0):
         np.testing.assert_allclose(found, ranked[:, k - 1], rtol=tolerance, strict=True)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", data.KINDS)
-@pytest.mark.parametrize("d", [2, 19])
+@pytest.mark.parametrize(("d", "dtype"), [(2, np.float64), (7, np.float64), (19, np.float32)])
 def test_awkward_data(engine, kind, dtype, d):
     check_rows(engine, data.awkward(kind, 140 if engine.slow else 600, d, dtype), [4] if engine.slow else [2, 4, 40])
 
 
 @pytest.mark.parametrize("metric", data.METRICS)
-def test_each_metric(backend, metric):
-    check_rows(backend, data.for_metric(metric, 130 if backend.slow else 600, 5), [3, 70], metric)
+def test_each_metric(engine, metric):
+    check_rows(engine, data.for_metric(metric, 130 if engine.slow else 600, 5), [3, 70], metric)
+
+
+def test_each_kind_of_array(backend):
+    check_rows(backend, data.awkward("plain", 70, 3), [6])
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "chebyshev", "minkowski"])

@@ -17,7 +17,8 @@ struct Boxes {
 // Whether a row of leaf `own` may be nearer than `bound` to one of box `other`, which need not exist.
 // Rounding is monotone, so this needs no margin. portable/ranked.py says which norm bounds each metric.
 template <int KIND>
-__device__ __forceinline__ bool within(double bound, double chord_error, Boxes leaves, int own, Boxes boxes, int other) {
+__device__ __forceinline__ bool within(double bound, double chord_error, Boxes leaves, int own, Boxes boxes,
+                                       int other) {
   constexpr int NORM = KIND == HAVERSINE ? SQEUCLIDEAN : KIND == MINKOWSKI ? CHEBYSHEV : KIND;
   if (other >= boxes.count) return false;
   if (KIND == HAVERSINE && bound > 0 && bound < infinity()) {
@@ -92,7 +93,7 @@ struct Shortlists {
 // After `budget` leaves it stops, and a later launch goes on from `steps`, `counts` and `bounds`, which start as
 // -1, 0 and infinity. Once a block's step is `n_steps`, its bounds are the answer. `lists` has 2k + LEAF places a row.
 template <typename T, int KIND, int ROWS>
-__global__ void __launch_bounds__(256, 2)
+__global__ void __launch_bounds__(256, KIND < JACCARD ? 2 : 1)  // the last three metrics would spill
     rank_distances(const T *X, int n, int d, double p, int k, int start, const double *leaf_corners,
                    const double *branch_corners, int axes, double chord_error, int n_steps, int budget, int *steps,
                    u32 *counts, double *bounds, double *lists) {
@@ -100,8 +101,10 @@ __global__ void __launch_bounds__(256, 2)
   static_assert(Loop::COLUMNS == LEAF && LEAF % ROWS == 0);
   __shared__ double row_bounds[ROWS];
   __shared__ u32 row_counts[ROWS];
-  const int place = blockIdx.x * ROWS, first_row = start + place, own = first_row / LEAF, n_rows = min(ROWS, n - first_row);
-  const Boxes leaves{leaf_corners, axes, (n - 1) / LEAF + 1}, branches{branch_corners, axes, (n - 1) / (LEAF * BRANCH) + 1};
+  const int place = blockIdx.x * ROWS, first_row = start + place, own = first_row / LEAF;
+  const int n_rows = min(ROWS, n - first_row);
+  const Boxes leaves{leaf_corners, axes, (n - 1) / LEAF + 1};
+  const Boxes branches{branch_corners, axes, (n - 1) / (LEAF * BRANCH) + 1};
   const i64 room = 2 * (i64)k + LEAF;
   const Shortlists<ROWS> shortlists{lists + place * room, row_bounds, row_counts, room, k};
   int step = steps[blockIdx.x];
@@ -131,7 +134,8 @@ __global__ void __launch_bounds__(256, 2)
 
     while (chosen) {  // one sweep for each run of leaves
       const u32 after = chosen & chosen + (chosen & -chosen);
-      const int from = (first_leaf + __ffs(chosen) - 1) * LEAF, end = from + min(__popc(chosen ^ after) * LEAF, n - from);
+      const int from = (first_leaf + __ffs(chosen) - 1) * LEAF;
+      const int end = from + min(__popc(chosen ^ after) * LEAF, n - from);
       chosen = after;
       __syncthreads();
       Loop loop({X, nullptr, n}, {X, nullptr, n}, first_row, from, end, d, p);

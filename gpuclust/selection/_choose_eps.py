@@ -1,0 +1,83 @@
+"""Choosing DBSCAN's radius."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _primitives as primitives
+from .._arrays import to_numpy
+from .._estimator import check_integer, check_metric, open_job
+from .._primitives import Kind
+from .._progress import stage
+from ._knees import knee
+from ._results import EpsChoice
+
+_FEW_FEATURES, _ROW_STEPS = 3, 40_000  # where boxes rule out nearly all pairs, a row takes about this long
+
+
+def choose_eps(
+    X: Any,
+    min_samples: int | None = None,
+    *,
+    metric: str = "euclidean",
+    p: float | None = None,
+    n_jobs: int | None = None,
+    device: str = "auto",
+    verbose: int = 0,
+) -> EpsChoice:
+    """Choose DBSCAN's `eps` at the knee of the sorted k-distances (Ester, Kriegel, Sander and Xu 1996).
+
+    A row's k-distance is that to its `min_samples`-th nearest row, counting itself: the least `eps` at which
+    it is core. Memory is O(n d). Time is about O(n log n) with few features, and at most O(n^2 d).
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features), or (n_samples, n_samples) if precomputed
+    min_samples : int, optional
+        Twice the number of features by default. A precomputed table has no default.
+    metric, p, n_jobs
+        As for `DBSCAN`. A precomputed table must be dense.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+    verbose : int
+        1 shows a progress bar.
+
+    Returns
+    -------
+    A frozen result that prints as a table, with these attributes.
+
+    eps : float or None
+        None if every k-distance is zero.
+    min_samples : int
+    distances : array of shape (n_samples,)
+        The k-distances in rising order. They are float64 for any input, so that each is exact as an `eps`.
+
+    Examples
+    --------
+    >>> from gpuclust import choose_eps
+    >>> choice = choose_eps([[1], [2], [3], [4], [10], [11], [12], [25]], min_samples=3)
+    >>> choice.eps, choice.distances.tolist()
+    (2.0, [1.0, 1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 14.0])
+    """
+    measure = check_metric(metric, p)
+    is_table = measure.kind == Kind.PRECOMPUTED
+    if min_samples is not None:
+        min_samples = check_integer("min_samples", min_samples, 1)
+    elif is_table:
+        raise ValueError("min_samples must be given for a precomputed table, which has no features to count")
+    if is_table and sparse.issparse(X):
+        raise ValueError("choose_eps needs every distance, so a precomputed table must be dense, not sparse")
+
+    def steps(n: int, d: int) -> float:
+        return n * d if is_table else n * min(n * d, _ROW_STEPS) if d <= _FEW_FEATURES else n * n * d
+
+    with open_job(X, device, steps, metric=measure, n_jobs=n_jobs) as job, stage("k-distances", verbose):
+        n, d = job.X.shape
+        k = min_samples or 2 * d
+        if k > n:
+            origin = "" if min_samples else " (by default, twice the features)"
+            raise ValueError(f"min_samples={k}{origin} is more than the {n} rows of X, so no row could be core")
+        distances = np.sort(to_numpy(primitives.kth_distance(job.X, measure, k)))
+        return EpsChoice(knee(distances), k, job.give(distances))

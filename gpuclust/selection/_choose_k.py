@@ -1,0 +1,194 @@
+"""Choosing the number of clusters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import like, namespace, to_numpy
+from .._estimator import check_choice, check_enough_rows, check_integer
+from .._primitives import Kind
+from .._progress import stage, track
+from ..kmeans import KMeans
+from ..metrics import davies_bouldin_score, silhouette_score
+from ._gap import first_peak, gaps
+from ._knees import elbow
+from ._results import KChoice, read_only
+from ._sweep import Sweep, check_estimator, fit_steps, open_sweep, seed_for
+
+_RESTARTS = 10
+
+
+def _check_ks(ks: Any, method: str) -> tuple[int, ...]:
+    if isinstance(ks, str) or not isinstance(ks, Iterable) or getattr(ks, "ndim", 1) != 1:
+        raise ValueError(f"ks must be a sequence of integers, such as range(2, 11), not {ks!r}")
+    least, needed = 1 if method in ("elbow", "gap") else 2, {"elbow": 3, "gap": 2}.get(method, 1)
+    values = to_numpy(ks).tolist() if hasattr(ks, "ndim") else ks
+    found = sorted({check_integer(f"for method={method!r}, each of ks", k, least) for k in values})
+    if len(found) < needed:
+        raise ValueError(f"method={method!r} needs {needed} or more different ks, but got {found}")
+    return tuple(found)
+
+
+def _best_score(
+    sweep: Sweep, ks: Sequence[int], seed: int, method: str, sample: np.ndarray | None
+) -> tuple[list[float], Any]:
+    """Each k's silhouette or Davies-Bouldin score, and the best fit."""
+    metric, is_silhouette = sweep.metric, method == "silhouette"
+    name = metric.kind.name.lower()
+    if not is_silhouette and not metric.sums_squares:
+        raise ValueError(
+            f"the Davies-Bouldin score measures Euclidean distances to means, so it cannot judge metric {name!r}; "
+            "use method='silhouette'"
+        )
+    job = sweep.job if sample is None else sweep.sample(sample)
+    rows = job.rows if is_silhouette else job.X
+    if metric.kind == Kind.PRECOMPUTED and getattr(sweep.estimator, "squared", False):
+        rows = namespace(rows).sqrt(rows)
+    options: dict[str, Any] = {"p": metric.p} if metric.kind == Kind.MINKOWSKI else {}
+    scores, best, highest = [], None, -math.inf
+    for k in track(ks):
+        model = sweep.fit(n_clusters=k, random_state=seed)
+        labels = sweep.labels(model)
+        xp = namespace(labels)
+        labels = labels if sample is None else xp.take(labels, like(sample, labels))
+        if xp.all(labels == labels[0]):  # from equal rows, or a sample that missed the small clusters
+            scores.append(math.nan)
+        elif is_silhouette:
+            scores.append(silhouette_score(rows, labels, metric=name, device=job.device, **options))
+        else:
+            scores.append(davies_bouldin_score(rows, labels, device=job.device))
+        if (merit := scores[-1] if is_silhouette else -scores[-1]) > highest:
+            best, highest = model, merit
+    return scores, best
+
+
+def _costs(sweep: Sweep, ks: Sequence[int], seed: int) -> tuple[list[float], list[dict[str, Any]]]:
+    """Each k's cost, and the parameters that reach it. Keeping each fit instead would take n x k memory."""
+    is_kmeans = any(kind.__name__ in ("KMeans", "KMedians") for kind in type(sweep.estimator).__mro__)
+    costs: list[float] = []
+    settings, centers = [], np.empty((0, sweep.d))
+    for k in track(ks):
+        changes: dict[str, Any] = {"n_clusters": k, "random_state": seed}
+        model = sweep.fit(**changes)
+        if is_kmeans and costs and sweep.cost(model) > costs[-1]:
+            # The last centres and any more rows cost no more than those centres did, and Lloyd only lowers that.
+            extra = np.random.RandomState(seed).choice(sweep.n, k - len(centers), replace=False)
+            X = sweep.matrix
+            rows = X.tocsr()[extra].toarray() if sparse.issparse(X) else namespace(X).take(X, like(extra, X), axis=0)
+            changes |= {"init": np.concatenate([centers, to_numpy(rows)]), "n_init": 1}
+            model = sweep.fit(**changes)
+        centers = to_numpy(model.cluster_centers_) if is_kmeans else centers
+        costs.append(sweep.cost(model))
+        settings.append(changes)
+    return costs, settings
+
+
+def choose_k(
+    X: Any,
+    ks: Iterable[int],
+    *,
+    estimator: Any = None,
+    method: str = "silhouette",
+    sample_size: int | None = None,
+    n_references: int = 20,
+    reference: str = "box",
+    random_state: Any = None,
+    device: str = "auto",
+    verbose: int = 0,
+) -> KChoice:
+    """Fit an estimator for each number of clusters, and choose one.
+
+    The methods are the highest silhouette (Rousseeuw 1987), the lowest Davies-Bouldin score (Davies and
+    Bouldin 1979), the elbow of the cost (Thorndike 1953) and the gap statistic (Tibshirani, Walther and
+    Hastie 2001). Each takes a fit for each k, and the gap `n_references` more. A silhouette adds
+    O(n^2 d) time. Memory is that of one fit, plus O(n d). X is moved to the device once.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features), or a table if the estimator's metric is precomputed
+    ks : iterable of int
+        Below n_samples, which the elbow may reach. Only the elbow and the gap can judge k = 1.
+    estimator : clusterer with `n_clusters`, optional
+        `KMeans(n_init=10)` by default; scikit-learn's work too. It is copied, and scores use its `metric`.
+    method : {"silhouette", "davies_bouldin", "elbow", "gap"}
+    sample_size : int, optional
+        For the first two methods: fit all rows, but score one random sample of this many.
+    n_references : int
+        For the gap: the number of uniform reference sets.
+    reference : {"box", "pca"}
+        For the gap: their box lies along the features, or along the principal axes.
+    random_state : int, RandomState, Generator or None
+        Seeds the fits, the sample and the references. None takes the estimator's.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+        "auto" follows the estimator's own `device`.
+    verbose : int
+        1 shows a progress bar.
+
+    Returns
+    -------
+    A frozen result that prints as a table, with these attributes.
+
+    k : int or None
+        None if there is no elbow, or if no fit could be scored.
+    ks : tuple of int
+        In rising order.
+    scores : NumPy array
+        For each k its score, cost or gap. A fit with one cluster has no score, and gets NaN.
+    standard_errors : NumPy array or None
+        Of the gaps.
+    method : str
+    estimator : clusterer or None
+        Fitted on X with k clusters.
+
+    Examples
+    --------
+    >>> from gpuclust import choose_k
+    >>> choose_k([[0], [1], [2], [10], [11], [12], [30], [31]], [2, 3, 4], random_state=0)
+    k = 3, by silhouette
+    k  silhouette
+    2    0.780589
+    3    0.886413  <-
+    4    0.620903
+    """
+    check_choice("method", method, ("silhouette", "davies_bouldin", "elbow", "gap"))
+    check_choice("reference", reference, ("box", "pca"))
+    tried, n_references = _check_ks(ks, method), check_integer("n_references", n_references, 2)
+    if sample_size is not None:
+        sample_size = check_integer("sample_size", sample_size, tried[-1] + 1)
+        if method in ("elbow", "gap"):
+            raise ValueError(f"sample_size is for the silhouette and Davies-Bouldin; method={method!r} uses all rows")
+    estimator = KMeans(n_init=_RESTARTS, device=device) if estimator is None else estimator
+    check_estimator(estimator, "n_clusters")
+    seed, errors = seed_for(estimator, random_state), None
+
+    def steps(n: int, d: int) -> float:
+        is_table = getattr(estimator, "metric", None) == "precomputed"
+        pairs = min(n, sample_size or n) ** 2 * len(tried) if method == "silhouette" else 0
+        sets = 1 + n_references if method == "gap" else 1
+        return fit_steps(estimator, n, d, tried) * sets + pairs * (1 if is_table else 2 * d)
+
+    with open_sweep(X, estimator, device, steps) as sweep, stage(f"choosing k by {method}", verbose):
+        check_enough_rows(sweep.n, tried[-1])
+        if tried[-1] == sweep.n and method != "elbow":
+            raise ValueError(f"method={method!r} needs each of ks to be below the number of rows, {sweep.n}")
+        if method == "gap":
+            scores, errors = gaps(sweep, tried, seed, n_references, reference == "pca")
+            model = sweep.fit(n_clusters=tried[first_peak(scores, errors)], random_state=seed)
+        elif method == "elbow":
+            scores, settings = _costs(sweep, tried, seed)
+            count = len(tried) - (tried[-1] == sweep.n)  # any data cost nothing with a cluster for each row
+            place = elbow(np.array(tried[:count]), np.array(scores[:count]))
+            model = None if place is None else sweep.fit(**settings[place])
+        else:
+            sample = None
+            if sample_size is not None and sample_size < sweep.n:
+                sample = np.random.RandomState(seed).permutation(sweep.n)[:sample_size]
+            scores, model = _best_score(sweep, tried, seed, method, sample)
+        model = sweep.hand_over(model)
+    k = None if model is None else model.n_clusters
+    return KChoice(k, tried, read_only(scores), None if errors is None else read_only(errors), method, model)

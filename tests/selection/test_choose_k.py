@@ -1,0 +1,245 @@
+"""What each method computes and chooses."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn import cluster, metrics
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+
+from gpuclust import KMeans, choose_k
+from gpuclust.selection._gap import first_peak
+from gpuclust.selection._knees import elbow
+from tests.reference import data, naive
+
+METHODS = ["silhouette", "davies_bouldin", "elbow", "gap"]
+THREE = np.repeat([[1, 1], [13, 1], [7, 11]], 15, axis=0) + np.random.default_rng(0).normal(size=(45, 2))
+on_cpu = pytest.mark.parametrize("tuned", ["cpu"], indirect=True)
+
+
+def read(folder, name):
+    return pytest.importorskip("pandas").read_csv(folder / name)[["x", "y"]].to_numpy(float)
+
+
+def squares(X, labels):
+    return sum(np.sum((X[labels == label] - X[labels == label].mean(axis=0)) ** 2) for label in set(labels))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_three_groups_score_alike_on_every_back_end(backend, method):
+    options = {"estimator": KMeans(random_state=0), "method": method, "n_references": 2}
+    choice = choose_k(backend.array(THREE), [4, 2, 3, 2], **options)
+    assert (choice.k, choice.ks, choice.method) == (3, (2, 3, 4), method)
+    assert data.partition(backend.host(choice.estimator.labels_)) == data.partition(np.arange(45) // 15)
+    assert type(choice.estimator.labels_) is type(backend.array(THREE))
+    np.testing.assert_allclose(choice.scores, choose_k(THREE, [2, 3, 4], device="cpu", **options).scores, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("method", "score"),
+    [("silhouette", metrics.silhouette_score), ("davies_bouldin", metrics.davies_bouldin_score), ("elbow", squares)],
+)
+def test_scores_are_those_of_separate_fits(method, score):
+    expected = [score(THREE, KMeans(k, n_init=10, random_state=5).fit_predict(THREE)) for k in range(2, 6)]
+    np.testing.assert_allclose(choose_k(THREE, np.arange(2, 6), method=method, random_state=5).scores, expected, 1e-10)
+
+
+def test_one_sample_is_scored_for_every_k():
+    fits = [KMeans(k, n_init=10, random_state=5).fit_predict(THREE) for k in (2, 3)]
+    expected = [metrics.silhouette_score(THREE, labels, sample_size=20, random_state=5) for labels in fits]
+    choice = choose_k(THREE, [2, 3], sample_size=20, random_state=5)
+    np.testing.assert_allclose(choice.scores, expected, 1e-10)
+    assert len(choice.estimator.labels_) == 45
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_units_and_offsets_change_nothing(method):
+    def choose(X):
+        return choose_k(X, [2, 3, 4], estimator=KMeans(random_state=0), method=method, n_references=2)
+
+    plain = choose(THREE)
+    for unit, offset in (2.0**-30, 0), (2.0**30, 0), (1e-120, 0), (1e120, 0), (1, 1.79e9):
+        moved = choose(THREE * unit + offset)
+        assert moved.k == plain.k == 3
+        np.testing.assert_allclose(moved.scores, plain.scores * (unit**2 if method == "elbow" else 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "cosine", "precomputed"])
+def test_the_estimators_own_metric(metric):
+    table = naive.distances(THREE, THREE, "chebyshev" if metric == "precomputed" else metric)
+    X, tree = table if metric == "precomputed" else THREE, cluster.AgglomerativeClustering(metric=metric)
+    fits = [tree.set_params(n_clusters=k, linkage="average").fit_predict(X) for k in (2, 3, 4)]
+    widths = [naive.silhouettes(table, labels).mean() for labels in fits]
+    np.testing.assert_allclose(choose_k(X, [2, 3, 4], estimator=tree).scores, widths, 1e-10)
+    rows = np.random.RandomState(1).permutation(45)[:30]
+    widths = [naive.silhouettes(table[rows][:, rows], labels[rows]).mean() for labels in fits]
+    np.testing.assert_allclose(choose_k(X, [2, 3, 4], estimator=tree, sample_size=30, random_state=1).scores, widths)
+    # Squared distances between rows of length 1 are twice their cosine distances.
+    pairs = [sum(table[y == c][:, y == c].sum() / (2 * np.sum(y == c)) for c in set(y)) for y in fits]
+    costs = choose_k(X, [2, 3, 4], estimator=tree, method="elbow").scores
+    np.testing.assert_allclose(costs, np.array(pairs) * (2 if metric == "cosine" else 1), 1e-10)
+
+
+def test_davies_bouldin_under_cosine_scores_directions():
+    tree = cluster.AgglomerativeClustering(3, metric="cosine", linkage="average")
+    expected = metrics.davies_bouldin_score(THREE / np.hypot(*THREE.T)[:, None], tree.fit_predict(THREE))
+    assert choose_k(THREE, [3], estimator=tree, method="davies_bouldin").scores[0] == pytest.approx(expected)
+
+
+class Strips(BaseEstimator):
+    """Equal strips along the first column. It records what it is given."""
+
+    def __init__(self, n_clusters=2, metric="euclidean", p=None, squared=False, record=None):
+        self.n_clusters, self.metric, self.p, self.squared, self.record = n_clusters, metric, p, squared, record
+
+    def fit(self, X):
+        self.labels_ = np.argsort(np.argsort(X[:, 0])) * self.n_clusters // len(X)
+        if self.record:
+            self.record(X, self.labels_)
+        return self
+
+
+def test_minkowskis_exponent_and_a_table_of_squares():
+    table = naive.distances(THREE, THREE, "minkowski", 3)
+    for X, strips in (THREE, Strips(metric="minkowski", p=3)), (table**2, Strips(metric="precomputed", squared=True)):
+        choice = choose_k(X, [3], estimator=strips)
+        assert choice.scores[0] == pytest.approx(naive.silhouettes(table, choice.estimator.labels_).mean())
+
+
+@pytest.mark.parametrize("reference", ["box", "pca"])
+def test_the_gap_and_its_references(reference):
+    turn, fits = np.array([[0.6, 0.8], [-0.8, 0.6]]), []
+    X = np.array([(x, y) for x in np.linspace(0, 50, 100) for y in range(3)]) @ turn + 1e6
+    strips = Strips(record=lambda rows, labels: fits.append((rows, np.log(squares(rows, labels)))))
+    choice = choose_k(X, [1, 2, 5], estimator=strips, method="gap", n_references=4, reference=reference, random_state=0)
+    logs = np.reshape([log for _, log in fits[:15]], (5, 3))
+    np.testing.assert_allclose(choice.scores, logs[1:].mean(axis=0) - logs[0], atol=1e-9)
+    np.testing.assert_allclose(choice.standard_errors, logs[1:].std(axis=0) * 1.25**0.5, atol=1e-9)
+    axes = turn.T if reference == "pca" else np.eye(2)
+    for rows, _ in fits[3:15]:
+        assert rows.shape == X.shape
+        np.testing.assert_allclose(np.ptp(rows @ axes, axis=0), np.ptp(X @ axes, axis=0), rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("gaps", "place"), [([1, 1.1, 5], 0), ([1, 2, 2.1, 9], 1), ([1, 2, 3], 2), ([0, np.inf] * 2, 1)]
+)
+def test_the_gaps_rule(gaps, place):
+    assert first_peak(np.array(gaps), np.full(len(gaps), 0.2)) == place
+
+
+@on_cpu
+@pytest.mark.parametrize("seed", range(2))
+def test_the_gap_finds_four_clusters_in_ruspini(tuned, public_data, seed):
+    case = json.loads((public_data / "published.json").read_text(encoding="utf-8"))["gap"]
+    assert choose_k(read(public_data, case["data"]), range(1, 9), method="gap", random_state=seed).k == case["best_k"]
+
+
+@on_cpu
+@pytest.mark.parametrize("d", [2, 10])
+def test_the_gap_finds_one_cluster_in_uniform_rows(tuned, d):
+    assert choose_k(np.random.default_rng(0).random((200, d)), [1, 2, 3], method="gap", random_state=0).k == 1
+
+
+@on_cpu
+@pytest.mark.parametrize(("method", "seed"), [*(("silhouette", seed) for seed in range(3)), ("elbow", 0)])
+def test_s1_has_15_clusters(tuned, public_data, method, seed):
+    assert choose_k(read(public_data, "s1.csv"), range(11, 20), method=method, random_state=seed).k == 15
+
+
+@on_cpu
+@pytest.mark.parametrize("kind", ["uniform", "normal"])
+@pytest.mark.parametrize("d", [1, 2, 3, 10])
+def test_no_elbow_without_clusters(tuned, kind, d):
+    X = getattr(np.random.default_rng(5), kind)(size=(100, d))
+    choice = choose_k(X, range(1, 11), method="elbow", random_state=5)
+    assert (choice.k, choice.estimator, repr(choice).splitlines()[0]) == (None, None, "no elbow")
+
+
+@pytest.mark.parametrize(
+    ("ks", "costs", "place"),
+    [
+        ([1, 2, 3, 4, 5], [100, 50, 5, 4, 3.5], 2),
+        ([1, 2, 4, 8, 16], [64, 16, 4, 3, 2.5], 2),
+        ([1, 2, 3, 4, 5, 6], [60, 30, 20, 20, 12, 10], None),  # 60 / k, with one poor fit
+        ([1, 2, 3], [100, 5, 4], 1),
+        ([1, 2, 3], [100, 95, 95], None),
+        ([1, 2, 3], [7, 7, 7], None),
+        ([1, 2, 3, 4], [9, 4, 0, 0], 2),
+        ([1, 2, 3], [0, 0, 0], None),
+    ],
+)
+def test_the_elbows_rule(ks, costs, place):
+    assert elbow(np.array(ks), np.array(costs, float)) == place
+
+
+@pytest.mark.parametrize("kind", [KMeans, cluster.KMeans])
+def test_the_cost_of_k_means_never_rises(kind):
+    X, ks = data.awkward("plain", 80, 2), [*range(1, 16), 17, 18]
+    weak = kind(init="random", n_init=1, max_iter=1, random_state=3)
+    alone = [weak.set_params(n_clusters=k).fit(X).inertia_ for k in ks]
+    costs = choose_k(X, ks, estimator=weak, method="elbow").scores
+    assert (np.diff(alone) > 0).any()
+    assert (np.diff(costs) <= 0).all()
+    assert (costs <= np.array(alone) * (1 + 1e-12)).all()
+
+
+def test_a_cluster_for_each_row_is_no_elbow():
+    choice = choose_k(np.arange(6)[:, None], range(1, 7), method="elbow", random_state=0)
+    assert (choice.k, choice.scores[-1]) == (None, 0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_more_clusters_than_distinct_rows(method):
+    options = {"estimator": KMeans(random_state=0), "method": method, "n_references": 2}
+    with pytest.warns(ConvergenceWarning):
+        assert choose_k([[3], [3], [3], [8], [8], [15], [15]], [2, 3, 4, 5], **options).k == 3
+    with pytest.warns(ConvergenceWarning):
+        assert choose_k(np.ones((7, 2)), [2, 3, 4], **options).k == (2 if method == "gap" else None)
+
+
+def test_the_table():
+    choice = choose_k(THREE, [2, 3], estimator=KMeans(random_state=0), method="gap", n_references=3)
+    title, header, *lines = str(choice).splitlines()
+    assert title == "k = 3, by gap (the largest tried, so a larger k may be better)"
+    assert header.split() == ["k", "gap", "standard", "error"]
+    assert [line.endswith("<-") for line in lines] == [False, True]
+    shown = np.array([line.split()[:3] for line in lines], float).T
+    np.testing.assert_allclose(shown, [choice.ks, choice.scores, choice.standard_errors], rtol=1e-5)
+    with pytest.raises(AttributeError):
+        choice.k = 2
+    with pytest.raises(ValueError, match="read-only"):
+        choice.scores[0] = 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ks": 5}, "ks must be a sequence"),
+        ({"ks": []}, "needs 1 or more different ks"),
+        ({"ks": [1, 2]}, "each of ks must be an integer of at least 2, not 1"),
+        ({"ks": [2.5]}, "not 2.5"),
+        ({"ks": [2, 45]}, "below the number of rows, 45"),
+        ({"ks": [2, 46]}, "too few rows"),
+        ({"method": "elbow"}, "needs 3 or more"),
+        ({"method": "knee"}, "method must be one of"),
+        ({"reference": "ball"}, "reference must be one of"),
+        ({"n_references": 1}, "n_references must be"),
+        ({"sample_size": 3}, "sample_size must be an integer of at least 4"),
+        ({"sample_size": 20, "method": "gap"}, "uses all rows"),
+        ({"random_state": -1}, "random_state"),
+        ({"device": "gpu"}, "device must be"),
+        ({"estimator": KMeans}, "must be a clusterer"),
+        ({"estimator": cluster.DBSCAN()}, "parameter n_clusters, but DBSCAN has none"),
+        ({"estimator": Strips(metric="canberra")}, "Strips cannot be scored by its own metric"),
+        ({"estimator": Strips(metric="precomputed"), "method": "gap"}, "a table has no box"),
+        ({"estimator": Strips(metric="cosine"), "method": "gap"}, "'cosine' they would not be uniform"),
+        ({"estimator": Strips(metric="l1"), "method": "davies_bouldin"}, "cannot judge metric 'manhattan'"),
+        ({"X": [[0], [1], [np.nan], [3]]}, r"NaN \(a missing value\) in row 2"),
+        ({"X": [1, 2, 3, 4]}, "2D array"),
+    ],
+)
+def test_errors(options, message):
+    with pytest.raises(ValueError, match=message):
+        choose_k(**{"X": THREE, "ks": [2, 3]} | options)
