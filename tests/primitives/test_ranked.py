@@ -135,3 +135,10 @@ class TestCuda:
         monkeypatch.setitem(loops.TILE_ROWS, "float64", 32)
         monkeypatch.setattr(ranked, "LIST_BYTES", 1)
         check_rows(tuned, data.awkward("plain", 170, 3), [5, 100])
+
+    def test_leaves_hold_nearby_rows(self, tuned):
+        from gpuclust._primitives.cuda import ranked
+
+        X = np.random.default_rng(0).permutation(300)[:, None] * [1e-3, 1.0]
+        order = tuned.host(ranked.spatial_order(tuned.array(X)))
+        np.testing.assert_array_equal(X[order, 1] // ranked.LEAF, np.arange(300) // ranked.LEAF)

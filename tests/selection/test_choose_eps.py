@@ -21,11 +21,9 @@ def test_worked_example(backend):
     ]
 
 
-@pytest.mark.parametrize("metric", [*data.METRICS, "precomputed"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "minkowski", "haversine", "hamming", "precomputed"])
 def test_each_distance_is_the_least_eps_that_makes_its_row_core(engine, metric):
-    X = data.for_metric(
-        metric, 70, 7 if metric in ("hamming", "jaccard") else 3, np.float32 if metric == "euclidean" else float
-    )
+    X = data.for_metric(metric, 70, 7 if metric == "hamming" else 3, np.float32 if metric == "euclidean" else float)
     X = naive.distances(X, X).astype(np.float32) if metric == "precomputed" else X
     X, options = engine.array(X), {"min_samples": 5, "metric": metric, "p": 3}
     distances = engine.host(choose_eps(X, **options).distances)
