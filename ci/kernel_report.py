@@ -27,6 +27,7 @@ ARGUMENTS = {
     "label_rows": ["float, 2", "float, 0"],
     "list_candidates": [f"f16, {_HALF}", f"float, {_SINGLE}"],
     "pairwise": [f"float, double, float, EUCLIDEAN, {_DOUBLE}"],
+    "rank_distances": [f"float, SQEUCLIDEAN, {_DOUBLE}", f"double, SQEUCLIDEAN, {_DOUBLE}"],
     "reduce_neighbors": [
         f"f16, float, SQEUCLIDEAN, {_HALF}, true",
         f"float, float, SQEUCLIDEAN, {_SINGLE}, true",

@@ -4,6 +4,7 @@ from . import metrics
 from .density import DBSCAN
 from .kmeans import BisectingKMeans, KMeans, KMedians, MiniBatchKMeans, RelationalKMeans, kmeans_plusplus
 from .medoids import CLARA, CLARANS, KMedoids, medoid
+from .selection import choose_eps, choose_k, restart_report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,7 +17,10 @@ __all__ = [
     "KMedoids",
     "MiniBatchKMeans",
     "RelationalKMeans",
+    "choose_eps",
+    "choose_k",
     "kmeans_plusplus",
     "medoid",
     "metrics",
+    "restart_report",
 ]

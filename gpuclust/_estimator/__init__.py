@@ -8,9 +8,9 @@ from .parameters import (
     check_integer,
     check_metric,
     check_real,
-    check_row_numbers,
     random_source,
 )
+from .starts import check_init, given_rows
 from .values import check_range, check_symmetric, normalize
 
 __all__ = [
@@ -18,12 +18,13 @@ __all__ = [
     "Job",
     "check_choice",
     "check_enough_rows",
+    "check_init",
     "check_integer",
     "check_metric",
     "check_range",
     "check_real",
-    "check_row_numbers",
     "check_symmetric",
+    "given_rows",
     "normalize",
     "open_device",
     "open_job",

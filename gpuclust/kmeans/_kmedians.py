@@ -47,6 +47,8 @@ class KMedians(CenterClusterer):
     ([[2.0], [11.0]], 11.0)
     """
 
+    metric = "manhattan"  # `choose_k` scores by it
+
     def __init__(
         self,
         n_clusters: int = 8,

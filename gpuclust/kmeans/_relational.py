@@ -14,10 +14,11 @@ from .._estimator import (
     Clusterer,
     Job,
     check_enough_rows,
+    check_init,
     check_integer,
     check_range,
-    check_row_numbers,
     check_symmetric,
+    given_rows,
     open_job,
     random_source,
     warn_of_few_clusters,
@@ -28,6 +29,7 @@ from ._lloyd import lloyd
 from ._starts import best_run, count_runs
 from ._tables import Groups, TableMeans, column_blocks, exact_sums, nearest_means, squares, sums_scale
 
+_INITS = "k-means++", "random"
 _STEPS_PER_ENTRY = 100  # an exact sum costs far more than a coordinate difference
 
 
@@ -93,7 +95,7 @@ class RelationalKMeans(Clusterer):
         k, max_iter = check_integer("n_clusters", self.n_clusters, 1), check_integer("max_iter", self.max_iter, 1)
         if not isinstance(self.squared, bool | np.bool_):
             raise ValueError(f"squared must be True or False, not {self.squared!r}")
-        n_init = count_runs(self.init, self.n_init, names=("k-means++", "random"))
+        n_init = count_runs(self.init, self.n_init, names=_INITS)
         random = random_source(self.random_state)
         with self._open(X, fitting=True) as job, primitives.planned(job.X.shape[0], job.steps):
             check_enough_rows(job.X.shape[0], k)
@@ -136,9 +138,9 @@ class RelationalKMeans(Clusterer):
 
     def _start(self, job: Job, data: Weighted, random: np.random.RandomState) -> Array:
         k = self.n_clusters
-        if not isinstance(self.init, str):
-            return job.put(check_row_numbers("init", self.init, k, job.X.shape[0], data.kept))
-        if self.init == "random":
+        if not isinstance(init := check_init(self.init, k, _INITS), str):
+            return job.put(given_rows(init, data.kept, job.X.shape[0]))
+        if init == "random":
             return random_rows(data, k, random)
         potential = Potential(data.X, data.weight, lambda rows, _: squares(take_rows(data.X, rows), self.squared).T)
         return plusplus_rows(potential, data.X, k, default_trials(k), random)

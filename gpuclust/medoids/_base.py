@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _primitives as primitives
 from .._arrays import Array, namespace, to_numpy
-from .._estimator import Clusterer, Job, check_enough_rows, check_integer, check_metric, open_job
+from .._estimator import Clusterer, Job, check_enough_rows, check_integer, check_metric, open_job, warn_of_few_clusters
 from .._primitives import Kind, Metric
 from .._progress import stage
 from .._rows import Space, Weighted, closest, weigh, weighted_total
@@ -99,9 +97,7 @@ class MedoidClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         with stage("labels", self.verbose):
             labels, distances = assign(space, medoids)
         counted, distances = (v if data.kept is None else xp.take(v, data.kept) for v in (labels, distances))
-        if (found := np.count_nonzero(np.bincount(to_numpy(counted)))) < k:
-            message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
-            warnings.warn(f"{message} Possibly due to duplicate points in X.", ConvergenceWarning, stacklevel=3)
+        warn_of_few_clusters(int(xp.count_nonzero(primitives.count(counted, k))), k, stacklevel=4)
         rows = job.put(medoids)
         self.inertia_ = float(weighted_total(distances, data.weight)) * data.unit
         self.medoid_indices_ = job.give(rows)

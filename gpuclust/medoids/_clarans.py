@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._estimator import check_integer, random_source
+from .._estimator import check_init, check_integer, given_rows, random_source
 from .._primitives import Metric
 from .._progress import stage, track
 from .._rows import Space, Weighted
 from ._base import MedoidClusterer, Plan
-from ._checks import check_init, given_rows
+from ._checks import INITS
 from ._points import points_of
 from ._starts import draw
 from ._swaps import Run, clarans
@@ -78,7 +78,7 @@ class CLARANS(MedoidClusterer):
         self.device = device
 
     def _plan(self, k: int, metric: Metric) -> Plan:
-        init, n_local = check_init(self.init, k), check_integer("n_local", self.n_local, 1)
+        init, n_local = check_init(self.init, k, INITS), check_integer("n_local", self.n_local, 1)
         limit = None if self.max_neighbors is None else check_integer("max_neighbors", self.max_neighbors, 1)
         random = random_source(self.random_state)
 
@@ -86,7 +86,7 @@ class CLARANS(MedoidClusterer):
             return limit or max(250, k * (n - k) // 80)
 
         def search(data: Weighted, n: int) -> Run:
-            given = init if isinstance(init, str) else given_rows(init, data, n)
+            given = init if isinstance(init, str) else given_rows(init, data.kept, n)
             points, runs = points_of(Space(data.X, metric), data.weight, store=True), []
             with stage("runs", self.verbose):
                 for _ in track(range(n_local)):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._estimator import check_choice, check_integer, random_source
+from .._estimator import check_choice, check_init, check_integer, given_rows, random_source
 from .._primitives import Metric
 from .._progress import stage
 from .._rows import Space, Weighted
 from ._alternate import alternate
 from ._base import MedoidClusterer, Plan
-from ._checks import INITS, check_init, check_rule, given_rows
+from ._checks import INITS, check_rule
 from ._points import points_of
 from ._starts import draw
 from ._swaps import Run, fasterpam, pam
@@ -122,7 +122,7 @@ class KMedoids(MedoidClusterer):
 
         def search(data: Weighted, n: int) -> Run:
             space, runs = Space(data.X, metric), []
-            start = None if isinstance(given, str) else given_rows(given, data, n)
+            start = None if isinstance(given, str) else given_rows(given, data.kept, n)
             points = points_of(space, data.weight, store=method != "alternate" or init == "build")
             for number in range(1, n_init + 1):
                 if start is None or is_drawn:

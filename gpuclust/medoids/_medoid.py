@@ -9,9 +9,9 @@ import numpy as np
 from .. import _primitives as primitives
 from .._arrays import Array, like, namespace, to_numpy
 from .._estimator import check_metric, open_job
-from .._primitives import COUNTS, Kind, Scales, scale_for
+from .._primitives import Kind
 from .._progress import stage
-from .._rows import Space
+from .._rows import Space, Weighted
 from ._checks import check_dense, check_rule, checked_rows
 from ._costs import adding
 from ._points import points_of, tile_blocks
@@ -33,16 +33,10 @@ def central_row(space: Space, weight: Array | None, rule: str) -> int:
 
 def _nearest_mean(space: Space, weight: Array | None) -> int:
     X, xp = space.X, namespace(space.X)
-    column = xp.ones((X.shape[0], 1), dtype=xp.float64) if weight is None else xp.reshape(weight, (-1, 1))
-    sizes = None if weight is None else primitives.extent(column)
-    scales = Scales(
-        scale_for(primitives.extent(X), X.dtype == xp.float32, sizes), COUNTS if sizes is None else scale_for(sizes)
-    )
-    sums = primitives.group_sum(X, None, 1, weight, scales.sums)
-    quotient, correction, _ = primitives.means(
-        sums, primitives.group_sum(column, None, 1, None, scales.weights), scales
-    )
-    return int(xp.argmin(primitives.pairwise(X, quotient + correction, space.metric)[:, 0]))
+    scales = Weighted(X, weight, 1.0, None).scales(primitives.extent(X), X.dtype == xp.float32)
+    together, origin = xp.zeros(X.shape[0], dtype=xp.int32), xp.zeros((1, X.shape[1]), dtype=xp.float64)
+    mean, _ = primitives.group_means(X, together, origin, weight, scales)
+    return int(xp.argmin(primitives.pairwise(X, mean, space.metric)[:, 0]))
 
 
 def _minimax(space: Space, rows: np.ndarray) -> int:

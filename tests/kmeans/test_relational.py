@@ -101,9 +101,9 @@ def test_weights(backend):
         ([[0, -1], [-1, 0]], {}, "Negative"),
         ([[0, 1e200], [1e200, 0]], {}, "too large"),
         (sparse.csr_array((2, 2)), {}, "dense"),
-        ([[0, 1], [1, 0]], {"init": [0, 0]}, "different row indices"),
-        ([[0, 1], [1, 0]], {"init": [0, 2]}, "from 0 to 1"),
-        ([[0, 1], [1, 0]], {"init": [[0.0, 1], [1, 0]]}, "2 row indices"),
+        ([[0, 1], [1, 0]], {"init": [0, 0]}, "different rows"),
+        ([[0, 1], [1, 0]], {"init": [0, 2]}, "rows 0 to 1"),
+        ([[0, 1], [1, 0]], {"init": [[0.0, 1], [1, 0]]}, "2 integer row indices"),
         ([[0, 1], [1, 0]], {"squared": "yes"}, "squared"),
     ],
 )

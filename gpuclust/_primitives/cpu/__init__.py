@@ -10,6 +10,7 @@ from .distances import distance_sums, paired, pairwise
 from .grid import Grid
 from .lloyd import Centers, Partition
 from .nearest import nearest
+from .ranked import kth_distance
 from .reassign import reassign
 from .seeding import Potential
 from .sparse_kernels import sparse_dots, sparse_pairs, sparse_table
@@ -23,6 +24,7 @@ __all__ = [
     "distance_sums",
     "extent",
     "group_sum",
+    "kth_distance",
     "nearest",
     "neighborhoods",
     "paired",

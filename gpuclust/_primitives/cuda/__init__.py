@@ -4,6 +4,7 @@ from ..portable.sparse_kernels import sparse_table
 from .distances import distance_sums, paired, pairwise
 from .lloyd import Centers, Partition
 from .nearest import nearest
+from .ranked import kth_distance
 from .seeding import Potential
 from .sparse_kernels import sparse_dots, sparse_pairs
 from .sums import extent, group_sum
@@ -16,6 +17,7 @@ __all__ = [
     "distance_sums",
     "extent",
     "group_sum",
+    "kth_distance",
     "nearest",
     "neighborhoods",
     "paired",

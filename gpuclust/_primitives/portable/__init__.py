@@ -7,6 +7,7 @@ other arrays lie on its device. No argument is modified.
 from .distances import distance_sums, nearest, paired, pairwise
 from .lloyd import Centers, Partition
 from .radius import neighborhoods
+from .ranked import kth_distance
 from .reassign import reassign
 from .seeding import Potential
 from .sparse_kernels import sparse_dots, sparse_pairs, sparse_table
@@ -19,6 +20,7 @@ __all__ = [
     "distance_sums",
     "extent",
     "group_sum",
+    "kth_distance",
     "nearest",
     "neighborhoods",
     "paired",

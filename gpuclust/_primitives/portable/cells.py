@@ -14,7 +14,7 @@ from .metric import SQEUCLIDEAN, Kind, Metric, squared_radius
 MAX_AXES = 3
 _MAX_CELLS = 2**31  # along one axis: rounding then moves a row by under 2^-20 of a cell
 _SLACK = 2.0**-16  # cells are this much smaller than they could be, which covers that rounding
-_CHORD_ERROR = 2.0**-46  # covers the rounding of points on the unit sphere, and of the haversine formula
+CHORD_ERROR = 2.0**-46  # covers the rounding of points on the unit sphere, and of the haversine formula
 
 
 class Cells(NamedTuple):
@@ -42,10 +42,10 @@ def cells(X: Array, metric: Metric, radius: float) -> Cells | None:
     points, norm, inner, outer = X, metric, radius, radius
     if metric.kind == Kind.HAVERSINE:
         chord = 2 * math.sin(min(radius, math.pi) / 2)
-        if chord < 64 * _CHORD_ERROR:
+        if chord < 64 * CHORD_ERROR:
             return None
-        points, norm = _on_sphere(X), SQEUCLIDEAN
-        inner, outer = (chord - _CHORD_ERROR) ** 2, (chord + _CHORD_ERROR) ** 2
+        points, norm = on_sphere(X), SQEUCLIDEAN
+        inner, outer = (chord - CHORD_ERROR) ** 2, (chord + CHORD_ERROR) ** 2
     elif metric.sums_squares:
         norm, inner = SQEUCLIDEAN, squared_radius(metric, radius)
         outer = inner
@@ -63,7 +63,7 @@ def cells(X: Array, metric: Metric, radius: float) -> Cells | None:
     return Cells(points, norm, inner, outer, keys, math.prod(sizes), _runs(sizes, reach, span, p))
 
 
-def _on_sphere(X: Array) -> Array:
+def on_sphere(X: Array) -> Array:
     xp = namespace(X)
     latitude, longitude = (xp.astype(X[:, f], xp.float64) for f in (0, 1))
     ring = xp.cos(latitude)
