@@ -98,7 +98,7 @@ ROWS = {
         Row("silhouette-32", "silhouette", Blobs(30_000, 32, 16, 0, 4), _SKLEARN, ratio=5),
         Row("sparse-kmeans", "kmeans", _TEXT, _SKLEARN, ratio=1),
         Row("sparse-seeding", "seeding", _TEXT, _SKLEARN),
-        Row("sparse-minibatch", "minibatch", _TEXT, _SKLEARN),
+        Row("sparse-minibatch", "minibatch", _TEXT, _SKLEARN, ratio=1),
         Row("minibatch-32", "minibatch", Mixture(10**6, 32, 64), _SKLEARN, ratio=1),
         Row("bisecting-32", "bisecting", Mixture(10**6, 32, 64), _SKLEARN, ratio=1),
         Row("fasterpam-32", "fasterpam", Blobs(10_000, 32, 20, 0, 4), ("kmedoids",), ratio=1.5, excess=0.005),

@@ -21,9 +21,10 @@ class SparseRows:
     @classmethod
     def from_dense(cls, X: Any) -> SparseRows:
         xp = array_api_compat.array_namespace(X)
-        rows, columns = xp.nonzero(X)
-        starts = xp.searchsorted(rows, xp.arange(X.shape[0] + 1))
-        return cls(xp.astype(starts, xp.int64), xp.astype(columns, xp.int32), X[rows, columns], X.shape[1])
+        values, (n, d) = xp.reshape(X, (-1,)), X.shape
+        (places,) = xp.nonzero(values != 0)
+        starts = xp.astype(xp.searchsorted(places, xp.arange(n + 1) * d), xp.int64)
+        return cls(starts, xp.astype(places % d, xp.int32), values[places], d)
 
     @property
     def shape(self) -> tuple[int, int]:

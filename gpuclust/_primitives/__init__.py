@@ -11,7 +11,8 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, dense_rows, namespace, to_numpy
+from .. import _threads
+from .._arrays import Array, blocks, dense_rows, namespace, take_rows, to_numpy
 from .._sparse import SparseRows
 from .dispatch import LLOYD_PASSES, PASS_STEPS, backend, for_lloyd, for_pairs, force, forced, planned, size
 from .portable import sparse as sparse_rows
@@ -56,6 +57,16 @@ def _targets(X: SparseRows, Y: Array) -> sparse_rows.Targets:
     return sparse_rows.Targets(Y, for_pairs(X, Y))
 
 
+def take(X: Array, rows: Array) -> Array:
+    """`take_rows`, on threads where that pays."""
+    if not isinstance(X, np.ndarray):
+        return take_rows(X, rows)
+    taken = np.empty((len(rows), X.shape[1]), X.dtype)
+    parts = blocks(len(rows), (1 << 19) // X.shape[1])
+    _threads.run(lambda start, stop: X.take(rows[start:stop], 0, taken[start:stop], "clip"), parts)
+    return taken
+
+
 def extent(X: Array) -> Extent:
     return backend(X, size(X)).extent(X.values[:, None] if isinstance(X, SparseRows) else X)
 
@@ -78,6 +89,13 @@ def paired(X: Array, Y: Array, index: Array) -> Array:
     if isinstance(X, SparseRows):
         return _targets(X, Y).paired(X, index)
     return backend(X, size(X) * PASS_STEPS).paired(X, Y, index)
+
+
+def assign(X: Array, Y: Array) -> tuple[Array, Array]:
+    """`nearest`, with the `paired` distances."""
+    if isinstance(X, SparseRows):
+        return _targets(X, Y).assign(X)
+    return (index := nearest(X, Y)), paired(X, Y, index)
 
 
 def squared_lengths(X: Array) -> Array:
@@ -152,18 +170,16 @@ def centers(start: Array, scales: Scales, single: bool, n_rows: int) -> Centers:
     return backend(start, size(start) * n_rows * LLOYD_PASSES, n_rows).Centers(start, scales, single)
 
 
-def group_means(X: Array, groups: Array, defaults: Array, weight: Array | None, scales: Scales) -> tuple[Array, Array]:
-    """Each group's float64 mean, or its row of `defaults` if it has no rows; and on the host, its weight."""
-    xp, k = namespace(X), defaults.shape[0]
-    weights = group_weights(groups, k, weight, scales.weights)
-    totals = to_float(weights, scales.weights)[0]
+def group_means(X: Array, groups: Array, k: int, weight: Array | None, scales: Scales) -> tuple[Array, Array]:
+    """Each group's float64 mean, which is zero if it has no rows; and on the host, its weight."""
+    xp, weights = namespace(X), group_weights(groups, k, weight, scales.weights)
+    totals = to_numpy(to_float(weights, scales.weights)[0])[:, 0]
     if isinstance(X, SparseRows):
-        return xp.where(totals > 0, sparse_rows.group_means(X, groups, weight, weights, scales), defaults), to_numpy(
-            totals
-        )[:, 0]
-    found, nothing = centers(defaults, scales, False, X.shape[0]), xp.zeros(1, dtype=xp.float64)
-    found.propose(Tally(group_sum(X, groups, k, weight, scales.sums), weights, xp.astype(nothing, xp.int64), nothing))
-    return found.proposed, to_numpy(totals)[:, 0]
+        return sparse_rows.group_means(X, groups, weight, weights, scales), totals
+    found = centers(xp.zeros((k, X.shape[1]), dtype=xp.float64), scales, False, X.shape[0])
+    sums = group_sum(X, groups, k, weight, scales.sums)
+    found.propose(Tally(sums, weights, xp.zeros(1, dtype=xp.int64), xp.zeros(1, dtype=xp.float64)))
+    return found.proposed, totals
 
 
 def reassign(

@@ -21,7 +21,7 @@ class Weighted(NamedTuple):
 
     def take(self, rows: Array) -> Weighted:
         weight = None if self.weight is None else namespace(rows).take(self.weight, rows)
-        return Weighted(take_rows(self.X, rows), weight, self.unit, None)
+        return Weighted(primitives.take(self.X, rows), weight, self.unit, None)
 
     def scales(self, extent: Extent, single: bool = False) -> Scales:
         """The grids that hold the exact sums of these rows, which lie within `extent`, and fit float32 if `single`."""

@@ -9,23 +9,24 @@ from typing import Any
 import click
 import numpy as np
 
-from ..density import DBSCAN
+from ..io._features import Features
 from ..io._write import check_output, write_labelled
-from ..kmeans import KMeans
 from . import _options as options
+from ._methods import METHODS, OPTIONS, build
 from ._terminal import counted, duration, example, say, shows_progress, working
 
-_SIZES_SHOWN = 20
+_SHOWN = 20
 
 
 @click.command(
     short_help="Cluster the rows of a file.",
     epilog=example(
         "gpuclust fit kmeans points.csv -k 3 -o labelled.csv",
+        "gpuclust fit kmedoids points.csv -k 3 --metric manhattan -o labelled.csv",
         "gpuclust fit dbscan points.csv --columns x,y --eps 0.5 -o labelled.parquet",
     ),
 )
-@click.argument("method", type=click.Choice(["kmeans", "dbscan"]))
+@click.argument("method", type=click.Choice(list(METHODS)), metavar="METHOD")
 @click.argument("file", type=options.FILE)
 @click.option(
     "-o",
@@ -36,47 +37,25 @@ _SIZES_SHOWN = 20
     help="File to write: .csv, .tsv (either with .gz) or .parquet.",
 )
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
-@click.option("-k", type=options.COUNT, default=8, metavar="N", help="kmeans: number of clusters (default 8).")
-@click.option(
-    "--eps",
-    default=0.5,
-    metavar="E",
-    callback=options.check_distance,
-    help="dbscan: neighbours' distance (default 0.5).",
-)
-@click.option(
-    "--min-samples", type=options.COUNT, default=5, metavar="M", help="dbscan: neighbours of a core row (default 5)."
-)
+@options.with_all(OPTIONS.values())
 @options.seed_option
 @options.device_option
 @options.file_options
-def fit(
-    method: str,
-    file: Path,
-    output: Path,
-    force: bool,
-    k: int,
-    eps: float,
-    min_samples: int,
-    seed: int,
-    device: str,
-    **reading: Any,
-) -> None:
+def fit(method: str, file: Path, output: Path, force: bool, seed: int, device: str, **given: Any) -> None:
     """Cluster the rows of FILE (CSV, TSV, either gzipped, Parquet or .npy), and write them with a `cluster` column.
 
-    Noise gets cluster -1, and a row with a missing value gets none.
+    METHOD is kmeans, minibatch, bisecting, kmedians, kmedoids, clara, clarans or dbscan; or relational, if the
+    columns are the rows' distances to each other. Noise gets cluster -1, and a row with a missing value gets none.
     """
-    options.refuse_options({"eps", "min_samples"} if method == "kmeans" else {"k"}, f"to {method}")
+    settings = {name: given.pop(name) for name in OPTIONS}
+    model, title = build(method, settings, seed)
+    model.set_params(device=device, verbose=shows_progress())
     check_output(output, file, force)
-    table, features = options.load(file, **reading)
-    model: KMeans | DBSCAN
-    if method == "kmeans":
-        options.check_enough_rows(len(features.X), k)
-        model = KMeans(k, random_state=seed, device=device, verbose=shows_progress())
-        title = f"k-means with k={k} and seed {seed}"
-    else:
-        model = DBSCAN(eps, min_samples=min_samples, device=device, verbose=shows_progress())
-        title = f"DBSCAN with eps={eps} and min-samples={min_samples}"
+    table, features = options.load(file, **given)
+    if "k" in METHODS[method].options:
+        options.check_enough_rows(len(features.X), model.n_clusters)
+    if getattr(model, "metric", None) == "precomputed":
+        _check_square(features, table.n_rows)
     start = perf_counter()
     labels = model.fit_predict(features.X)
     seconds = perf_counter() - start
@@ -84,15 +63,28 @@ def fit(
         name = write_labelled(table, labels, features.complete, output, force)
     say(f"{title} took {duration(seconds)} on {model.device_}.")
     _describe(labels)
+    if hasattr(model, "medoid_indices_"):
+        say(f"Medoids, as rows counted from 1: {_some(np.flatnonzero(features.complete)[model.medoid_indices_] + 1)}")
     kept = "" if name == "cluster" else ", since the input has a column 'cluster'"
     say(f"Wrote {output}, with the labels in column {name!r}{kept}.")
+
+
+def _check_square(features: Features, n_rows: int) -> None:
+    if len(features.X) < n_rows:
+        raise ValueError(f"a distance table can have no missing value, but row {np.argmin(features.complete) + 1} has")
+    if len(features.used) != n_rows:
+        found = f"{counted(n_rows, 'row')} and {counted(len(features.used), 'numeric column')}"
+        raise ValueError(f"a distance table needs a column for each row, but this has {found}; name them in --columns")
+
+
+def _some(values: np.ndarray) -> str:
+    return ", ".join(map(str, values[:_SHOWN])) + ", ..." * (len(values) > _SHOWN)
 
 
 def _describe(labels: np.ndarray) -> None:
     sizes = np.bincount(labels[labels >= 0])
     if len(sizes):
-        shown = ", ".join(map(str, sizes[:_SIZES_SHOWN])) + ", ..." * (len(sizes) > _SIZES_SHOWN)
-        say(f"Found {counted(np.count_nonzero(sizes), 'cluster')}. Rows in each: {shown}")
+        say(f"Found {counted(np.count_nonzero(sizes), 'cluster')}. Rows in each: {_some(sizes)}")
     else:
         say("Found no cluster; try a larger --eps or a smaller --min-samples.")
     if n_noise := np.count_nonzero(labels < 0):

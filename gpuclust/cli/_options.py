@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..io._text import Layout
 from ._terminal import counted, say, working
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+Option = Callable[[Callable[..., None]], Callable[..., None]]
 COUNT = click.IntRange(min=1)
 
 
@@ -60,11 +62,12 @@ _FILE_OPTIONS = [
 ]
 
 
-def file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that `load` takes."""
-    for option in reversed(_FILE_OPTIONS):
-        command = option(command)
-    return command
+def with_all(chosen: Iterable[Option]) -> Option:
+    """One decorator that adds these options, in this order."""
+    return lambda command: reduce(lambda so_far, option: option(so_far), reversed(list(chosen)), command)
+
+
+file_options = with_all(_FILE_OPTIONS)  # those that `load` takes
 
 
 def refuse_options(names: set[str], reason: str) -> None:

@@ -12,10 +12,9 @@ from .. import _primitives as primitives
 from .._arrays import Array
 from .._estimator import Clusterer, Job, open_job, warn_of_few_clusters
 from .._primitives import EUCLIDEAN, Metric
-from .._rows import Weighted, weigh
+from .._rows import Weighted, weigh, weighted_total
 from ._form import Form
 from ._lloyd import Run
-from ._means import cost
 
 TYPICAL_ITERATIONS = 30
 
@@ -56,8 +55,7 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         return primitives.nearest(X, self._points(job))
 
     def _cost(self, job: Job, data: Weighted) -> float:
-        points = self._points(job)
-        total = cost(data.X, data.weight, points, primitives.nearest(data.X, points))
+        total = weighted_total(primitives.assign(data.X, self._points(job))[1], data.weight)
         return float(total) * Form.of(job, self._metric()).cost_unit
 
     def _points(self, job: Job) -> Array:

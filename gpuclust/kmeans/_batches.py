@@ -10,7 +10,7 @@ import numpy as np
 from .. import _primitives as primitives
 from .._arrays import Array, dense_rows, like, namespace
 from .._primitives import Scales
-from .._rows import Weighted
+from .._rows import Weighted, weighted_total
 from ._form import Form
 from ._means import cost
 
@@ -31,19 +31,21 @@ def take_step(
 ) -> tuple[Array, float]:
     """Make each centre the mean of all the rows that it has ever won. Returns them, and the batch's cost before."""
     k, points = centers.shape[0], form.point(centers)
-    labels = primitives.nearest(batch.X, points)
-    means, won = primitives.group_means(batch.X, labels, points, batch.weight, scales)
+    labels, distances = primitives.assign(batch.X, points)
+    moved, won = primitives.group_means(batch.X, labels, k, batch.weight, scales)
     seen.rows += batch.X.shape[0]
     is_due = seen.rows >= _ROWS_PER_REVIEW * k or not seen.weights.all()
     won = won * batch.unit
     shares = np.divide(won, seen.weights + won, out=np.zeros(k), where=won > 0)[:, None]
-    moved = points + (means - points) * like(shares, centers)
-    if np.any(shares == 1):  # a far start would leave its rounding error behind
-        moved = namespace(centers).where(like(shares == 1, centers), means, moved)
+    # A centre's first rows replace it, since a step from a far start would keep that start's rounding error.
+    start = namespace(centers).where(like(shares == 1, centers), 0.0, points) if np.any(shares == 1) else points
+    moved -= start
+    moved *= like(shares, centers)
+    moved += start
     seen.weights = seen.weights + won
     if is_due:
         _restart_starved(batch, moved, seen, starved_share)
-    return form.stored(moved, points), float(cost(batch.X, batch.weight, points, labels))
+    return form.stored(moved, points), float(weighted_total(distances, batch.weight))
 
 
 def _restart_starved(batch: Weighted, centers: Array, seen: Seen, share: float) -> None:
@@ -82,5 +84,5 @@ def variance(data: Weighted, scales: Scales) -> float:
     """The mean over the features."""
     xp, (n, d) = namespace(data.X), data.X.shape
     together = xp.zeros(n, dtype=xp.int32)
-    mean, _ = primitives.group_means(data.X, together, xp.zeros((1, d), dtype=xp.float64), data.weight, scales)
+    mean, _ = primitives.group_means(data.X, together, 1, data.weight, scales)
     return float(cost(data.X, data.weight, mean, together)) / (weight_of(data) * d)

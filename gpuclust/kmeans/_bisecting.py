@@ -133,20 +133,20 @@ class BisectingKMeans(CenterClusterer):
             data, form = weigh(job.X, job.weights(sample_weight)), Form(job.single)
             scales = form.scales(job, data)
 
-            def cluster(part: Weighted, k: int) -> Run:
-                means, init = Means(Rows([Chunk(part.X, part.weight)]), k, scales, form, tol), self.init
+            def cluster(part: Weighted, k: int, spread: float) -> Run:
+                means, init = Means(Rows([Chunk(part.X, part.weight)]), k, scales, form, tol, spread), self.init
                 return best_run(
                     n_init if k > 1 else 1,
                     0,
                     lambda: draw_start(init if k > 1 else "random", job, part, k, form, random),
-                    lambda start: lloyd(means, start, max_iter),
+                    lambda start: lloyd(means, start, max_iter)._replace(distances=means.distances()),
                 )
 
             with primitives.planned(job.X.shape[0], job.steps):
                 self._grow(job, data, k, cluster)
         return self
 
-    def _grow(self, job: Job, data: Weighted, k: int, cluster: Callable[[Weighted, int], Run]) -> None:
+    def _grow(self, job: Job, data: Weighted, k: int, cluster: Callable[[Weighted, int, float], Run]) -> None:
         xp, n = namespace(data.X), data.X.shape[0]
         waiting, done = [_Leaf(0.0, 0, np.nan, xp.arange(n))], []
         parents: list[int] = []
@@ -155,7 +155,7 @@ class BisectingKMeans(CenterClusterer):
             while waiting:
                 leaf = heapq.heappop(waiting)
                 part = data.take(leaf.rows) if leaf.node else data
-                if leaf.cost != 0 and leaf.rows.shape[0] > 1 and not (run := cluster(part, 2)).n_empty:
+                if leaf.cost != 0 and leaf.rows.shape[0] > 1 and not (run := cluster(part, 2, leaf.cost)).n_empty:
                     for half in self._halves(leaf, part, run, 2 * len(parents) + 1):
                         heapq.heappush(waiting, half)
                     parents.append(leaf.node)
@@ -164,7 +164,7 @@ class BisectingKMeans(CenterClusterer):
                 done.append(leaf)
         leaves = waiting + done
         if not parents:
-            run = cluster(data, 1)
+            run = cluster(data, 1, np.nan)
             centers, leaves = [run.centers], [leaves[0]._replace(cost=run.inertia)]
         warn_of_few_clusters(len(leaves), k, stacklevel=4)
         nodes, self._parents = xp.concat(centers), np.array(parents, np.int64)
@@ -177,11 +177,11 @@ class BisectingKMeans(CenterClusterer):
             self.labels_ = job.give(self._label(job, job.X))
 
     def _halves(self, leaf: _Leaf, part: Weighted, run: Run, first_node: int) -> list[_Leaf]:
-        distances, halves = primitives.paired(part.X, run.centers, run.labels), []
+        xp, halves = namespace(part.X), []
         for side in range(2):
-            own = run.labels == side
-            rows, weight = leaf.rows[own], None if part.weight is None else part.weight[own]
-            cost = float(weighted_total(distances[own], weight))
+            (own,) = xp.nonzero(run.labels == side)
+            rows, weight = xp.take(leaf.rows, own), None if part.weight is None else xp.take(part.weight, own)
+            cost = float(weighted_total(xp.take(run.distances, own), weight))
             size = rows.shape[0] if weight is None else float(primitives.total(weight))
             rank = cost if self.bisecting_strategy == "biggest_inertia" else size
             halves.append(_Leaf(-rank, first_node + side, cost, rows))

@@ -21,6 +21,7 @@ class Run(NamedTuple):
     history: list[float]  # the cost after each update
     n_iter: int
     n_empty: int
+    distances: Array | None = None  # of the rows from their centres, for a caller that asks its `Clusters`
 
 
 class Clusters(Protocol):

@@ -14,7 +14,7 @@ from ._means import SPREAD_LIMIT, Means, cost
 
 def macqueen(clusters: Means, data: Weighted, start: Array, max_iter: int) -> Run:
     """Each pass starts from the exact means of its partition, so rounding does not build up from one to the next."""
-    xp, (n, d), form = namespace(start), data.X.shape, clusters.form
+    xp, n, (k, d), form = namespace(start), data.X.shape[0], start.shape, clusters.form
     if empty := clusters.begin(start).empty:
         clusters.refill(empty)
     X, labels = to_numpy(data.X), to_numpy(clusters.labels())
@@ -22,7 +22,8 @@ def macqueen(clusters: Means, data: Weighted, start: Array, max_iter: int) -> Ru
     centers, history, moved = start, [], None
     for _ in track(range(max_iter)):
         groups, before = like(labels, start), form.point(centers)
-        means, totals = primitives.group_means(data.X, groups, before, data.weight, clusters.scales)
+        means, totals = primitives.group_means(data.X, groups, k, data.weight, clusters.scales)
+        means = xp.where(like(totals[:, None] > 0, start), means, before)
         centers = form.stored(means, before)
         points = form.point(centers)
         history.append(float(cost(data.X, data.weight, points, groups)))
@@ -34,7 +35,7 @@ def macqueen(clusters: Means, data: Weighted, start: Array, max_iter: int) -> Ru
                 labels[rows] = empty[: len(rows)]
                 continue
         limit = clusters.tol * min(clusters.total_cost, SPREAD_LIMIT * history[-1]) / clusters.divisor
-        if moved and cost(points, None, before, xp.arange(start.shape[0], dtype=xp.int32)) <= limit:
+        if moved and cost(points, None, before, xp.arange(k, dtype=xp.int32)) <= limit:
             break
         points, means = (np.array(to_numpy(part), order="C") for part in (points, means if form.spherical else points))
         if not (moved := primitives.reassign(X, weight, labels, points, means, totals, form.spherical)):

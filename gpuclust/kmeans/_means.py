@@ -47,11 +47,14 @@ def _farthest(part: Partition, start: int, centers: Array, count: int) -> list[_
 
 
 class Means:
-    def __init__(self, rows: Rows[Chunk], k: int, scales: Scales, form: Form, tol: float) -> None:
+    def __init__(
+        self, rows: Rows[Chunk], k: int, scales: Scales, form: Form, tol: float, spread: float = math.nan
+    ) -> None:
+        """`spread` is the cost of the rows as one cluster, if that is known."""
         self.parts = rows.map(lambda chunk: primitives.partition(chunk.X, chunk.weight, k, scales))
         self.n_rows = rows.map_reduce(lambda chunk, _: int(chunk.X.shape[0]), add)
         self.scales, self.form, self.tol = scales, form, tol
-        self._spread: tuple[float, float] | None = None
+        self._spread = spread
 
     def begin(self, start: Array) -> Assignment:
         self._centers: Centers | Directions
@@ -116,15 +119,21 @@ class Means:
         labels = self.parts.map_reduce(lambda part, _: [part.labels], add)
         return namespace(labels[0]).concat(labels)
 
+    def distances(self) -> Array:
+        """After a run, each row's squared distance to its centre."""
+        distances = self._measured.map_reduce(lambda pair, _: [pair[0]], add)
+        return namespace(distances[0]).concat(distances)
+
     def _total_spread(self, tally: Tally) -> tuple[float, float]:
         """The cost of one cluster, and what to divide a cost by to get a variance for each feature."""
-        if self._spread is None:
-            xp = namespace(tally.sums)
-            sums, weights = (xp.sum(field, axis=0, keepdims=True) for field in (tally.sums, tally.weights))
-            mean, _, weight = primitives.means(sums, weights, self.scales)
-            total = self.parts.map_reduce(lambda p, _: cost(p.X, p.weight, mean, xp.zeros_like(p.labels)), add)
-            self._spread = float(total), float(weight[0, 0]) * mean.shape[1]
-        return self._spread
+        xp = namespace(tally.sums)
+        sums, weights = (xp.sum(field, axis=0, keepdims=True) for field in (tally.sums, tally.weights))
+        mean, _, weight = primitives.means(sums, weights, self.scales)
+        if math.isnan(self._spread):
+            self._spread = float(
+                self.parts.map_reduce(lambda p, _: cost(p.X, p.weight, mean, xp.zeros_like(p.labels)), add)
+            )
+        return self._spread, float(weight[0, 0]) * mean.shape[1]
 
     def _is_small(self, shift: float) -> bool:
         return shift <= self.tol * (self.total_cost / self.divisor)
@@ -135,4 +144,5 @@ class Means:
 
     def _cost(self) -> float:
         centers = self._centers.current
-        return float(self.parts.map_reduce(lambda part, _: cost(part.X, part.weight, centers, part.labels), add))
+        self._measured = self.parts.map(lambda part: (primitives.paired(part.X, centers, part.labels), part.weight))
+        return float(self._measured.map_reduce(lambda pair, _: weighted_total(*pair), add))

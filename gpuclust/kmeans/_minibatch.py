@@ -12,7 +12,7 @@ from .. import _primitives as primitives
 from .._arrays import Array, namespace, to_numpy
 from .._estimator import Job, check_enough_rows, check_integer, check_real, random_source, warn_of_few_clusters
 from .._progress import stage, track
-from .._rows import Weighted, weigh
+from .._rows import Weighted, weigh, weighted_total
 from ._base import CenterClusterer
 from ._batches import Progress, Seen, take_step, variance, weight_of
 from ._form import Form
@@ -175,16 +175,15 @@ class MiniBatchKMeans(CenterClusterer):
         if n_init == 1:
             return starts[0]
         X, weight, *_ = _sample(job, data, size, random)
-        return min(starts, key=lambda start: cost(X, weight, start, primitives.nearest(X, start)))
+        return min(starts, key=lambda start: weighted_total(primitives.assign(X, start)[1], weight))
 
     def _record(self, job: Job, data: Weighted, centers: Array, seen: Seen, steps: int) -> None:
-        labels = primitives.nearest(job.X, centers) if self.compute_labels else None
-        for name in "labels_", "inertia_":
-            if hasattr(self, name):
-                delattr(self, name)
-        if labels is not None:
-            kept = labels if data.kept is None else namespace(labels).take(labels, data.kept)
-            self.labels_, self.inertia_ = job.give(labels), float(cost(data.X, data.weight, centers, kept)) * data.unit
+        if self.compute_labels:
+            labels, distances = primitives.assign(job.X, centers)
+            distances = distances if data.kept is None else namespace(labels).take(distances, data.kept)
+            self.labels_, self.inertia_ = job.give(labels), float(weighted_total(distances, data.weight)) * data.unit
+        else:
+            self.__dict__ = {name: value for name, value in vars(self).items() if name not in ("labels_", "inertia_")}
         self.cluster_centers_, self._seen, self.n_steps_ = job.give_floats(centers), seen, steps
 
 

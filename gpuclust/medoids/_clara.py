@@ -50,7 +50,7 @@ def _cost(space: Space, weight: Array | None, medoids: np.ndarray) -> Fraction:
     # The least distance comes from the least sum of squares, which k-means's search finds much faster.
     X, xp, kind = space.X, namespace(space.X), space.metric.kind
     Y = xp.astype(xp.take(X, like(medoids, X), axis=0), xp.float64)
-    squares = primitives.paired(X, Y, primitives.nearest(X, Y))
+    squares = primitives.assign(X, Y)[1]
     distances = xp.sqrt(squares) if kind == Kind.EUCLIDEAN else squares / 2 if kind == Kind.COSINE else squares
     return weighted_total(distances, weight)
 

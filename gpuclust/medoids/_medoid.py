@@ -34,8 +34,7 @@ def central_row(space: Space, weight: Array | None, rule: str) -> int:
 def _nearest_mean(space: Space, weight: Array | None) -> int:
     X, xp = space.X, namespace(space.X)
     scales = Weighted(X, weight, 1.0, None).scales(primitives.extent(X), X.dtype == xp.float32)
-    together, origin = xp.zeros(X.shape[0], dtype=xp.int32), xp.zeros((1, X.shape[1]), dtype=xp.float64)
-    mean, _ = primitives.group_means(X, together, origin, weight, scales)
+    mean, _ = primitives.group_means(X, xp.zeros(X.shape[0], dtype=xp.int32), 1, weight, scales)
     return int(xp.argmin(primitives.pairwise(X, mean, space.metric)[:, 0]))
 
 

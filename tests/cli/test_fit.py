@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpuclust import KMeans
-from gpuclust.cli import _fit
+import gpuclust as library
 
 pytest.importorskip("duckdb")
 
@@ -33,10 +32,35 @@ def test_dbscan_keeps_every_row_and_says_what_it_did(gpuclust, device):
     assert ("on cuda:0" if device == "cuda" else "on cpu") in out
 
 
-def test_kmeans_gives_the_labels_of_the_library(gpuclust):
+@pytest.mark.parametrize(
+    ("line", "model"),
+    [
+        ("kmeans", library.KMeans()),
+        ("kmeans --metric cosine --init 'k-means||'", library.KMeans(metric="cosine", init="k-means||")),
+        ("kmeans --algorithm macqueen --n-init 3", library.KMeans(algorithm="macqueen", n_init=3)),
+        ("minibatch --batch-size 20", library.MiniBatchKMeans(batch_size=20)),
+        ("bisecting", library.BisectingKMeans()),
+        ("kmedians --init random", library.KMedians(init="random")),
+        ("kmedoids --algorithm alternate --metric manhattan", library.KMedoids(method="alternate", metric="manhattan")),
+        ("clara --n-init 2", library.CLARA(n_init=2)),
+        ("clarans --n-init 1", library.CLARANS(n_local=1)),
+    ],
+)
+def test_each_method_gives_the_labels_of_the_library(gpuclust, line, model):
     np.save("x.npy", X := np.random.default_rng(0).normal(size=(60, 3)))
-    assert gpuclust("fit kmeans x.npy -k 5 --seed 7 -o out.csv").status == 0
-    assert labels() == [str(label) for label in KMeans(5, random_state=7).fit_predict(X)]
+    assert gpuclust(f"fit {line} x.npy -k 5 --seed 7 -o out.csv").status == 0
+    assert labels() == [str(label) for label in model.set_params(n_clusters=5, random_state=7).fit_predict(X)]
+
+
+@pytest.mark.parametrize("line", ["relational", "kmedoids --metric precomputed"])
+def test_a_table_of_distances(gpuclust, line):
+    Path("towns.csv").write_text("town,a,b,c\na,0,9,1\nb,9,0,8\nc,1,8,0\n")
+    assert gpuclust(f"fit {line} towns.csv -k 2 -o out.csv").status == 0
+    assert labels()[0] == labels()[2] != labels()[1]
+
+
+def test_medoids_are_numbered_as_in_the_file(gpuclust):
+    assert "counted from 1: 2, 4, 6" in gpuclust("fit kmedoids points.csv -k 3 --algorithm pam -o out.csv").out
 
 
 def test_chameleon(gpuclust, public_data):
@@ -49,7 +73,14 @@ def test_chameleon(gpuclust, public_data):
     ("line", "status", "message"),
     [
         ("fit kmeans points.csv", 2, "--output"),
-        ("fit ward points.csv -o out.csv", 2, "'kmeans', 'dbscan'"),
+        ("fit ward points.csv -o out.csv", 2, "'kmeans', 'minibatch'"),
+        ("fit kmedians points.csv --metric cosine -o out.csv", 2, "--metric does not apply to kmedians"),
+        ("fit kmeans points.csv --metric manhattan -o out.csv", 2, "kmeans takes euclidean or cosine"),
+        ("fit kmeans points.csv --algorithm pam -o out.csv", 2, "kmeans takes lloyd or macqueen"),
+        ("fit kmedoids points.csv --init 'k-means||' -o out.csv", 2, "kmedoids takes k-medoids++"),
+        ("fit kmeans points.csv -k 2 --metric cosine -o out.csv", 1, "is zero"),
+        ("fit relational points.csv -k 2 -o out.csv", 1, "no missing value, but row 3"),
+        ("fit relational points.csv -k 2 --columns y -o out.csv", 1, "6 rows and 1 numeric column"),
         ("fit kmeans absent.csv -o out.csv", 2, "does not exist"),
         ("fit kmeans points.csv -k 0 -o out.csv", 2, "'-k'"),
         ("fit kmeans points.csv -k 6 -o out.csv", 1, "from 5 complete rows; pass a smaller -k"),
@@ -101,6 +132,6 @@ def test_a_stopped_fit_writes_nothing(gpuclust, monkeypatch, error, status, mess
     def stop(*_):
         raise error
 
-    monkeypatch.setattr(_fit.DBSCAN, "fit_predict", stop)
+    monkeypatch.setattr(library.DBSCAN, "fit_predict", stop)
     found = gpuclust("fit dbscan points.csv -o out.csv")
     assert found.status == status and message in found.err and not Path("out.csv").exists()

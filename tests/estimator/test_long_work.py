@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from gpuclust import DBSCAN, KMeans, _threads, kmeans_plusplus
+from gpuclust import DBSCAN, BisectingKMeans, KMeans, MiniBatchKMeans, _threads, kmeans_plusplus
 from gpuclust._arrays import blocks
 from gpuclust.metrics import silhouette_samples
 from tests.reference import data
@@ -22,6 +23,16 @@ def results():
     arrays = [model.cluster_centers_, model.labels_, model.inertia_history_, np.array(model.inertia_)]
     arrays += [DBSCAN(eps, device="cpu").fit_predict(rows) for rows, eps in ((X[:, :2], 0.03), (X[:9000], 4.3))]
     arrays.append(silhouette_samples(X[:4000].astype(float), model.labels_[:4000], device="cpu"))
+    for other in (
+        MiniBatchKMeans(9, batch_size=30_000, max_iter=2),
+        BisectingKMeans(4),
+        KMeans(9, metric="cosine", init="k-means||", max_iter=3),
+    ):
+        other.set_params(random_state=0, device="cpu").fit(X)
+        arrays += [other.cluster_centers_, np.array(other.inertia_)]
+    text = KMeans(9, max_iter=3, random_state=0, device="cpu").fit(sparse.csr_array(X * (X > 3)))
+    arrays += [text.cluster_centers_, text.inertia_history_]
+    arrays.append(silhouette_samples(X[:4000].astype(float), X[:4000, 0] > 0, device="cpu"))
     return [array.tobytes() for array in arrays]
 
 

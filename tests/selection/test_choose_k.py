@@ -8,7 +8,7 @@ from sklearn import cluster, metrics
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from gpuclust import KMeans, choose_k
+from gpuclust import KMeans, KMedoids, choose_k
 from gpuclust.selection._gap import first_peak
 from gpuclust.selection._knees import elbow
 from tests.reference import data, naive
@@ -130,9 +130,13 @@ def test_the_gaps_rule(gaps, place):
 
 
 @on_cpu
-def test_the_gap_finds_four_clusters_in_ruspini(tuned, public_data):
+@pytest.mark.parametrize("estimator", [None, KMedoids(method="pam")], ids=["k-means", "PAM"])
+def test_the_gap_finds_four_clusters_in_ruspini(tuned, public_data, estimator):
     case = json.loads((public_data / "published.json").read_text(encoding="utf-8"))["gap"]
-    assert choose_k(read(public_data, case["data"]), range(1, 9), method="gap", random_state=0).k == case["best_k"]
+    assert (
+        choose_k(read(public_data, case["data"]), range(1, 9), estimator=estimator, method="gap", random_state=0).k
+        == case["best_k"]
+    )
 
 
 @on_cpu

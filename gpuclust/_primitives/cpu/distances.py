@@ -11,21 +11,16 @@ from ..._arrays import Array, blocks
 from ..._progress import track
 from ..portable.distances import BLOCK_BYTES
 from ..portable.metric import Kind, Metric
+from . import symmetric
 from .jit import inline, kernel
 from .metric import four_squared
 from .scratch import NO_WEIGHTS, aligned, frozen, tasks
-from .tile import copy_tile, fill_fused_tile, fill_tile, put_lane
+from .tile import WIDTH, copy_tile, fill_fused_tile, fill_tile, pair_steps, put_lane
 from .vectors import LANES, load, splat, store
 
-_WIDTH = 48  # rows of Y in a tile
 _TASK_STEPS, _LEAST_TASK_STEPS = 3e7, 4e6
 _ROW_STEPS = 4e6  # the most for one row in a task, so that Ctrl-C is seen and a float64 copy of Y is small
 _TABLE, _TABLE_STEPS = int(Kind.PRECOMPUTED), 16
-
-
-def pair_steps(metric: Metric, d: int) -> int:
-    """The time for one pair, in vectorised coordinate differences."""
-    return (d + 4) * (500 if metric.kind >= Kind.MINKOWSKI else 1)
 
 
 @inline
@@ -64,8 +59,8 @@ def _sum_rows(
                 put_lane(panel, lane, X, min(top + lane, stop - 1))
         for group in range(len(sums)):
             store(sums, group * LANES, splat(0.0))
-        for first in range(0, len(Y), _WIDTH):
-            last = min(first + _WIDTH, len(Y))
+        for first in range(0, len(Y), WIDTH):
+            last = min(first + WIDTH, len(Y))
             if fused:
                 fill_fused_tile(kind, panel, Y, first, last, tile)
             elif kind == _TABLE:
@@ -85,7 +80,7 @@ def _sum_into(
     Y = frozen(np.asarray(Y, np.float64))
 
     def task(start: int, stop: int) -> None:
-        scratch = tuple(aligned((rows, LANES), np.float64) for rows in (Y.shape[1], _WIDTH, out.shape[1]))
+        scratch = tuple(aligned((rows, LANES), np.float64) for rows in (Y.shape[1], WIDTH, out.shape[1]))
         _sum_rows(start, stop, X, Y, int(metric.kind), metric.p, fused, groups, terms, out, scratch)
 
     # A small batch is cut finer, to keep each thread busy. No row's sum depends on the cut.
@@ -114,6 +109,10 @@ def distance_sums(
     weight: Array | None = None,
     caps: tuple[Array, Array] | None = None,
 ) -> Iterator[tuple[slice, Array]]:
+    if X is Y and weight is None and caps is None and metric.kind != Kind.PRECOMPUTED and symmetric.suits(X, n_groups):
+        sums = symmetric.own_sums(X, metric, groups, n_groups)
+        yield from ((rows, sums[rows]) for rows in blocks(len(X), (1 << 16) // n_groups))
+        return
     X, groups, steps, m = frozen(X), frozen(groups), _steps(metric, X), len(groups)
     terms = [frozen(NO_WEIGHTS if values is None else values) for values in (weight, *(caps or (None, None)))]
     Y, parts = (np.empty((m, 0)), [slice(m)]) if metric.kind == Kind.PRECOMPUTED else (Y, tasks(m, steps, _ROW_STEPS))

@@ -12,9 +12,9 @@ from ..portable.cells import Cells
 from ..portable.metric import Kind, Metric
 from ..portable.radius import NONE
 from .cell_pairs import DEPTH, Space, any_within, within
-from .distances import pair_steps
 from .jit import helper, inline, kernel
 from .scratch import frozen
+from .tile import pair_steps
 from .union_find import find, lowest_in_set, unite
 
 _BLOCK = 1 << 14  # rows

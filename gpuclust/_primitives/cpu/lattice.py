@@ -18,11 +18,12 @@ from .dots import COLUMNS
 from .jit import any_order, inline, kernel
 from .scratch import aligned, tasks
 from .tile import put_lane
-from .vectors import LANES
+from .vectors import LANES, add_square, load, root, select, splat, store, to_nearest
 
 RADIUS = 28_000.0  # of the ball that holds all points: any closeness, and any difference from a half, fits an int32
 LOWEST, HIGHEST = -(2**31) + 1, 2**31 - 1
 _SAMPLE = 512
+_SHORT_ROW = 24
 
 
 class Frame(NamedTuple):
@@ -94,6 +95,30 @@ def _round_panels(start: int, stop: int, X: Array, frame: Frame, points: Points,
             put_lane(panel, lane, words, lane)
 
 
+@kernel
+def _round_short_rows(start: int, stop: int, X: Array, frame: Frame, points: Points, scratch: Array) -> None:
+    """`_round_panels` with a row in each lane, for rows too short to fill a vector."""
+    d, words, factors = X.shape[1], points.words, scratch[-1]
+    for top in range(start, stop, LANES):
+        squares, whole = splat(0.0), splat(np.int32(0))
+        for f in range(d):
+            for lane in range(LANES):
+                scratch[f, lane] = X[min(top + lane, len(X) - 1), f] - frame.origin[f]
+            squares = add_square(squares, load(scratch, f * LANES))
+        store(factors, 0, root(squares))
+        for lane in range(LANES):
+            outside = factors[lane] * frame.factor > RADIUS
+            points.outside[top + lane], factors[lane] = -outside, RADIUS / factors[lane] if outside else frame.factor
+        for f in range(0, d, 2):  # an odd row's last word takes the spare row of zeros
+            low = to_nearest(load(scratch, f * LANES) * load(factors, 0))
+            high = to_nearest(load(scratch, (f + 1) * LANES) * load(factors, 0))
+            whole = whole + low * low + high * high
+            store(words, top * ((d + 1) // 2) + f // 2 * LANES, select(low < 0, low + 65536, low) + high * 65536)
+        store(points.halves, top, whole)
+        for lane in range(LANES):
+            points.halves[top + lane] >>= 1
+
+
 def as_columns(X: Array, frame: Frame) -> Points:
     n, d = X.shape
     words = np.zeros((n + COLUMNS, (d + 1) // 2), np.int32)
@@ -109,8 +134,11 @@ def as_panels(X: Array, frame: Frame) -> Points:
     points = Points(aligned((count, (d + 1) // 2, LANES), np.int32), halves, outside)
 
     def task(start: int, stop: int) -> None:
-        words = np.zeros((LANES, (d + 1) // 2), np.int32)
-        _round_panels(start, stop, X, frame, points, words, words.view(np.int16))
+        if d < _SHORT_ROW:
+            _round_short_rows(start, stop, X, frame, points, np.zeros((d + 2, LANES)))
+        else:
+            words = np.zeros((LANES, (d + 1) // 2), np.int32)
+            _round_panels(start, stop, X, frame, points, words, words.view(np.int16))
 
     _threads.run(task, tasks(n, d + 8, multiple=LANES))
     return points

@@ -65,35 +65,30 @@ def _carry_column(sums: Array, f: int, terms: Array, new: Array, old: Array, uni
             digit = np.int64(terms[m] * inverse)
             terms[m] -= digit * unit
             column[new[m]] += digit
-            column[old[m]] -= digit
+            if len(old):
+                column[old[m]] -= digit
 
 
 @kernel
 def _in_row_order(source: Source, moves: Array, sums: Array, weights: Array, numbers: Array, terms: Array) -> float:
-    """The tables have one more cluster, for rows that had none."""
-    X, centers, k, gain = source.X, source.centers, len(source.centers), 0.0
+    X, centers, gain = source.X, source.centers, 0.0
     d, weighted = X.shape[1], len(source.weight) > 0
-    rows, new, old, high, low, factors, saved = (
-        numbers[0],
-        numbers[1],
-        numbers[2],
-        terms[0],
-        terms[1],
-        terms[2],
-        terms[3],
-    )
+    had_one = len(moves) > 0 and moves[0, 1] >= 0  # all rows have a label, or none has
+    rows, new, old = numbers[0], numbers[1], numbers[2, : _BATCH * had_one]
+    high, low, factors, saved = terms[0], terms[1], terms[2], terms[3]
     for first in range(0, len(moves), _BATCH):
         count = min(_BATCH, len(moves) - first)
         for m in range(count):
-            i, label = np.uint32(moves[first + m, 0]), moves[first + m, 1]
-            rows[m], new[m], old[m], saved[m] = i, source.labels[i], label if label >= 0 else k, 0.0
+            i = np.uint32(moves[first + m, 0])
+            rows[m], new[m], numbers[2, m], saved[m] = i, source.labels[i], moves[first + m, 1], 0.0
             high[m] = factors[m] = source.weight[i] if weighted else 1.0
             prefetch(X, i * d)
         _carry_column(weights, 0, high[:count], new, old, source.weight_units)
         for f in range(d if d < _SHORT_ROW else 0):  # the long loops run over the moves
             for m in range(count):
-                high[m] = value = np.float64(X[rows[m], f])
-                before, after = value - centers[old[m] if old[m] < k else new[m], f], value - centers[new[m], f]
+                high[m] = X[rows[m], f]
+            for m in range(count * had_one):
+                before, after = high[m] - centers[old[m], f], high[m] - centers[new[m], f]
                 saved[m] += before * before - after * after
             if weighted:
                 for m in range(count):
@@ -102,10 +97,10 @@ def _in_row_order(source: Source, moves: Array, sums: Array, weights: Array, num
             _carry_column(sums, f, high[:count], new, old, source.units)
         for m in range(count if d >= _SHORT_ROW else 0):
             ask_for(X, rows[min(m + _AHEAD, count - 1)])
-            add_row(sums, new[m], old[m] if old[m] < k else -1, X[rows[m]], factors[m], source.units)
-            if old[m] < k:
+            add_row(sums, new[m], old[m] if had_one else -1, X[rows[m]], factors[m], source.units)
+            if had_one:
                 saved[m] = squared_roughly(X, rows[m], centers, old[m]) - squared_roughly(X, rows[m], centers, new[m])
-        for m in range(count):
+        for m in range(count * had_one):
             gain += factors[m] * max(saved[m], 0.0)
     return gain
 
@@ -113,10 +108,9 @@ def _in_row_order(source: Source, moves: Array, sums: Array, weights: Array, num
 def in_row_order(source: Source, moves: Array) -> tuple[Array, Array, float]:
     """The change in the sums and in the weights, and the gain. It suits tables that fit the cache."""
     k, d = source.centers.shape
-    sums = np.zeros((k + 1, len(source.units), d), np.int64)
-    weights = np.zeros((k + 1, len(source.weight_units), 1), np.int64)
+    sums, weights = np.zeros((k, len(source.units), d), np.int64), np.zeros((k, len(source.weight_units), 1), np.int64)
     gain = _in_row_order(source, moves, sums, weights, np.empty((3, _BATCH), np.uint32), np.empty((4, _BATCH)))
-    return sums[:k], weights[:k], gain
+    return sums, weights, gain
 
 
 @kernel

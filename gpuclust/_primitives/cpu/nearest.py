@@ -17,22 +17,26 @@ from .metric import is_nearer, squared_roughly
 from .scratch import aligned, frozen, tasks
 from .vectors import LANES, bits, convert, load, lowest_lane, root, select, splat, store
 
-_TASK_STEPS = 1e8
+_TASK_STEPS, _LEAST_TASK_STEPS, _FEWEST_TASKS = 1e8, 1.5e7, 8  # a smaller job is cut finer, to keep threads busy
 _ROUND_UP = 1 + 2.0**-18  # covers the float32 arithmetic of a margin
 
 
 @inline
-def _two_closest(panel: Array, centers: Points, k: int, closeness: Array) -> tuple[Any, Any, Any]:
-    """The two highest closenesses, and the index of the first: negative if that centre is outside the ball."""
-    best, second, index = splat(np.int32(LOWEST - 1)), splat(np.int32(LOWEST - 1)), splat(np.int32(0))
+def _rank(found: tuple[Any, Any, Any], closeness: Array, codes: Array, j: int) -> tuple[Any, Any, Any]:
+    (best, second, index), value = found, load(closeness, j * LANES)
+    return max(best, value), max(second, min(best, value)), select(value > best, codes[np.uint64(j)], index)
+
+
+@inline
+def _two_closest(panel: Array, centers: Points, k: int, closeness: Array, codes: Array) -> tuple[Any, Any, Any]:
+    """The two highest closenesses, and the code of the first: its index, or negative if it is outside the ball."""
+    found = splat(np.int32(LOWEST - 1)), splat(np.int32(LOWEST - 1)), splat(np.int32(0))
     for first in range(0, k, COLUMNS):
         dot_tile(panel, centers.words, centers.halves, first, closeness, first)
-        for column in range(COLUMNS):  # a fixed count, so that the tile stays in registers
-            j = first + column
-            value = load(closeness, j * LANES)
-            index = select(value > best, j | centers.outside[j], index)
-            second, best = max(second, min(best, value)), max(best, value)
-    return best, second, index
+        for j in range(first, min(first + COLUMNS, k), 4):  # LLVM does not unroll this by itself
+            found = _rank(_rank(found, closeness, codes, j), closeness, codes, j + 1)
+            found = _rank(_rank(found, closeness, codes, j + 2), closeness, codes, j + 3)
+    return found
 
 
 @inline
@@ -62,9 +66,9 @@ def _refine(X: Array, top: int, Y: Array, lanes: int, closeness: Array, state: A
 def _assign(
     start: int, stop: int, X: Array, Y: Array, slack: float, rows: Points, centers: Points, found: Array, scratch: Any
 ) -> None:
-    closeness, state, least = scratch
+    codes, closeness, state, least = scratch
     for top in range(start, stop, LANES):
-        best, second, index = _two_closest(rows.words[top // LANES], centers, len(Y), closeness)
+        best, second, index = _two_closest(rows.words[top // LANES], centers, len(Y), closeness, codes)
         threshold = _threshold(best, load(rows.halves, top), slack)
         # A point that was pulled onto the ball gives no upper bound.
         threshold = select(min(index, load(rows.outside, top)) < 0, LOWEST, threshold)
@@ -91,15 +95,20 @@ class Assigner:
         self.X, self.frame, self.rows = X, frame, as_panels(X, frame)
 
     def job(self, Y: Array) -> Job:
-        arguments = self.X, frozen(Y), self.frame.slack, self.rows, as_columns(frozen(Y), self.frame)
+        centers = as_columns(frozen(Y), self.frame)
+        arguments = self.X, frozen(Y), self.frame.slack, self.rows, centers
+        codes = np.arange(len(centers.outside), dtype=np.int32) | centers.outside
 
         def label(start: int, stop: int) -> Array:
-            scratch = aligned((len(Y) + COLUMNS, LANES), np.int32), np.empty((2, LANES), np.int32), np.empty(LANES)
+            closeness = aligned((len(Y) + COLUMNS, LANES), np.int32)
+            scratch = codes, closeness, np.empty((2, LANES), np.int32), np.empty(LANES)
             found = np.empty(stop - start + LANES, np.int32)
             _assign(start, stop, *arguments, found, scratch)
             return found[: stop - start]
 
-        return Job(label, tasks(len(self.X), (len(Y) + 8) * (Y.shape[1] + 24), _TASK_STEPS, LANES))
+        steps = (len(Y) + 8) * (Y.shape[1] + 24)
+        share = min(_TASK_STEPS, max(_LEAST_TASK_STEPS, (len(self.X) + 1) * steps / _FEWEST_TASKS))
+        return Job(label, tasks(len(self.X), steps, share, LANES))
 
 
 def nearest(X: Array, Y: Array) -> Array:

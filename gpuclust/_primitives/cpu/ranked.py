@@ -12,7 +12,6 @@ from ... import _threads
 from ..._arrays import Array, blocks
 from ..portable.metric import Kind, Metric
 from ..portable.ranked import CHORD_ERROR, bounding_points, from_squares
-from .distances import pair_steps
 from .dots import COLUMNS, dot_tile
 from .jit import helper, inline, kernel
 from .lattice import Frame, Points, as_columns, frame_for, least_closeness
@@ -20,7 +19,7 @@ from .leaves import BRANCH, LEAF, Leaves, boxes_apart, leaves_of, spatial_order
 from .metric import CHEBYSHEV, HAVERSINE, MANHATTAN, MINKOWSKI, SQEUCLIDEAN, haversine, minkowski, squared
 from .scratch import aligned, frozen, tasks
 from .shortlist import EXACT, Shortlists, append, shorten, shortlists
-from .tile import fill_tile, put_lane
+from .tile import fill_tile, pair_steps, put_lane
 from .vectors import LANES, bits, load, lowest_lane, splat
 
 _FILTER_FEATURES = 5  # with fewer, the reference distance is as fast

@@ -12,6 +12,7 @@ from .scratch import aligned, frozen, tasks
 from .vectors import LANES, LINE, load, load_line, store
 
 Parts = tuple[Array, Array, Array]
+_STRIP = 512  # features transposed at a time
 
 
 def _parts(X: SparseRows) -> Parts:
@@ -24,15 +25,17 @@ def _mean_length(X: SparseRows) -> float:
 
 @kernel
 def _transpose(start: int, stop: int, Y: Array, table: Array) -> None:
-    for f in range(start, stop):
-        for j in range(table.shape[1]):
-            table[f, j] = Y[j, f] if j < len(Y) else 0.0
+    for top in range(start, stop, _STRIP):
+        for first in range(0, table.shape[1], LINE):  # few enough rows of Y for the prefetcher to follow
+            for f in range(top, min(top + _STRIP, stop)):
+                for j in range(first, first + LINE):
+                    table[f, j] = Y[j, f] if j < len(Y) else 0.0
 
 
 def sparse_table(Y: Array) -> Array:
     """With spare columns, so that each feature's values start on a cache line."""
     table = aligned((Y.shape[1], -(-len(Y) // LINE) * LINE), np.float64)
-    _threads.run(_transpose, tasks(*table.shape, 2e5), frozen(Y), table)
+    _threads.run(_transpose, tasks(len(table), len(Y), 2e5), frozen(Y), table)
     return frozen(table)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._arrays import Array
-from ..portable.metric import JACCARD_BASE
+from ..portable.metric import JACCARD_BASE, Kind, Metric
 from .jit import helper, inline
 from .metric import (
     CHEBYSHEV,
@@ -22,6 +22,13 @@ from .metric import (
     minkowski,
 )
 from .vectors import LANES, add_square, differs, load, prefetch, root, select, splat, store
+
+WIDTH = 48  # rows of Y in a tile
+
+
+def pair_steps(metric: Metric, d: int) -> int:
+    """The time for one pair, in vectorised coordinate differences."""
+    return (d + 4) * (500 if metric.kind >= Kind.MINKOWSKI else 1)
 
 
 @inline

@@ -12,14 +12,13 @@ from ..._arrays import Array
 from ..._progress import track
 from ..portable.metric import SQEUCLIDEAN, Metric, squared_radius
 from ..portable.radius import NONE
-from .distances import pair_steps
 from .dots import COLUMNS, dot_tile
 from .jit import helper, inline, kernel
 from .lattice import HIGHEST, Frame, Points, as_columns, frame_for, least_closeness, sure_closeness
 from .leaves import BRANCH, LEAF, Leaves, boxes_apart, leaves_of, spatial_order
 from .metric import CHEBYSHEV, MINKOWSKI, minkowski, squared
 from .scratch import aligned, frozen, tasks
-from .tile import fill_tile, put_lane
+from .tile import fill_tile, pair_steps, put_lane
 from .union_find import find, lowest_in_set, unite
 from .vectors import LANES, bits, differs, load, lowest_lane
 

@@ -222,6 +222,17 @@ def truncate(_typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def to_nearest(_typing: Any, vector: Any) -> Any:
+    """float64 to the nearest int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rounded = call(builder, f"llvm.rint.v{LANES}f64", values[0].type, values[0])
+        return builder.fptosi(rounded, context.get_value_type(signature.return_type))
+
+    return Vector(types.int32)(vector), emit
+
+
+@intrinsic
 def convert(_typing: Any, vector: Any) -> Any:
     """int32 to float32, or float32 to int32, toward zero."""
     to_float = vector.dtype == types.int32

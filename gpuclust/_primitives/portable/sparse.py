@@ -14,6 +14,7 @@ from ..._arrays import Array, blocks, gpu_of, namespace
 from ..._progress import track
 from ..._sparse import SparseRows
 from . import lloyd
+from .distances import row_blocks
 from .lloyd import Scales, Tally
 from .sums import Scale, digits, group_sum, two_product
 
@@ -29,11 +30,14 @@ class Tile(NamedTuple):
 
 def _row_squares(Y: Array) -> Array:
     """Summed by halves: the same bits on every device, and an error that hardly grows with the features."""
-    terms = Y * Y
-    while (d := terms.shape[1]) > 1:
-        terms[:, : d // 2] += terms[:, (d + 1) // 2 :]
-        terms = terms[:, : (d + 1) // 2]
-    return terms[:, 0].copy()
+    squares = namespace(Y).empty(Y.shape[0])
+    for rows in row_blocks(Y, Y.shape[1]):
+        terms = Y[rows] * Y[rows]
+        while (d := terms.shape[1]) > 1:
+            terms[:, : d // 2] += terms[:, (d + 1) // 2 :]
+            terms = terms[:, : (d + 1) // 2]
+        squares[rows] = terms[:, 0]
+    return squares
 
 
 def squared_lengths(X: SparseRows, rows: Array, kernels: Any) -> Array:
@@ -93,6 +97,13 @@ class Targets:
     def nearest(self, X: SparseRows) -> Array:
         return self.xp.concat([self.choose(X, tile) for _, tile in self.tiles(X)])
 
+    def assign(self, X: SparseRows) -> tuple[Array, Array]:
+        labels, distances = self.xp.empty(X.shape[0], dtype=self.xp.int32), self.xp.empty(X.shape[0])
+        for part, tile in self.tiles(X):
+            labels[part] = self.choose(X, tile)
+            distances[part] = self.report(X, tile, tile.rows - part.start, labels[part])
+        return labels, distances
+
     def paired(self, X: SparseRows, index: Array) -> Array:
         found = [self.report(X, tile, tile.rows - part.start, index[part]) for part, tile in self.tiles(X)]
         return self.xp.concat(found)
@@ -129,8 +140,11 @@ def _scatter_add(sums: Array, places: Array, terms: Array) -> None:
 def group_means(X: SparseRows, groups: Array, weight: Array | None, weights: Array, scales: Scales) -> Array:
     """The dense means, given the groups' exact weights. Only cells that some row touches are summed."""
     xp, k, d = namespace(X), weights.shape[0], X.n_features
-    cells, places = xp.unique(X.spread(xp.astype(groups, xp.int64) * d) + X.columns, return_inverse=True)
-    sums, result = xp.zeros((scales.sums.limbs, cells.shape[0]), dtype=xp.int64), xp.zeros(k * d)
+    keys, touched = X.spread(xp.astype(groups, xp.int64) * d) + X.columns, xp.zeros(k * d, dtype=xp.bool)
+    touched[keys] = True
+    (cells,), result = xp.nonzero(touched), xp.zeros(k * d)
+    result[cells] = xp.arange(cells.shape[0])  # for now, each cell's place in the sums
+    places, sums = xp.astype(result[keys], xp.int64), xp.zeros((scales.sums.limbs, cells.shape[0]), dtype=xp.int64)
     for limb, digit in _digits(X, weight, scales.sums):
         _scatter_add(sums[limb], places, digit)
     quotient, correction, _ = lloyd.means(sums.T, weights[cells // d, :, 0], scales)

@@ -82,3 +82,14 @@ def test_opposite_points_on_the_ball_do_not_overflow(d):
     for assigner in Assigner(X, whole_numbers(d, 1)), Yinyang(X, whole_numbers(d, 1), 2):
         for Y in X[:2], X[1::-1], X[2:4], X[:2:-1], X[[1, 1]]:
             np.testing.assert_array_equal(labels(assigner, Y), naive.distances(X, Y).argmin(axis=1))
+
+
+@pytest.mark.parametrize("kind", ["plain", "outlier", "ties"])
+@pytest.mark.parametrize("d", [1, 2, 7, 23, 24])
+def test_panels_hold_the_same_points_as_columns(kind, d):
+    X = frozen(data.awkward(kind, 333, d))
+    frame = lattice.frame_for(X)
+    panels, columns = lattice.as_panels(X, frame), lattice.as_columns(X, frame)
+    panels = panels._replace(words=np.concatenate(panels.words.transpose(0, 2, 1)))
+    for found, expected in zip(panels, columns, strict=True):
+        np.testing.assert_array_equal(found[:333], expected[:333])

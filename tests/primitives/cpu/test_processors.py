@@ -9,7 +9,8 @@ from tests.processes import python
 
 CHECK = """
     import numpy as np
-    from gpuclust import DBSCAN, KMeans, _primitives
+    from scipy.sparse import csr_array
+    from gpuclust import DBSCAN, KMeans, KMedoids, _primitives, choose_eps
     from gpuclust._primitives.cpu.vectors import LANES
     from gpuclust.metrics import silhouette_samples
     from tests.reference import data
@@ -24,6 +25,17 @@ CHECK = """
                     found.append((model.cluster_centers_, labels, silhouette_samples(X, model.labels_, device="cpu")))
             for oracle, tuned, tolerance in zip(*found, (0, 0, 1e-12)):
                 np.testing.assert_allclose(tuned, oracle, rtol=0, atol=tolerance)
+    X, found = data.awkward("plain", 301, 7).clip(0), []
+    for backend in "portable", "tuned":
+        with _primitives.force(backend):
+            found.append([
+                KMeans(41, max_iter=3, random_state=0, device="cpu").fit_predict(csr_array(X)),
+                KMeans(11, algorithm="macqueen", random_state=0, device="cpu").fit_predict(X),
+                KMedoids(5, random_state=0, device="cpu").fit_predict(X),
+                choose_eps(X, device="cpu").distances,
+                silhouette_samples(X, X[:, 0] > 1, device="cpu"),
+            ])
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-12)
     print(LANES)
 """
 
