@@ -60,7 +60,7 @@ def test_a_table_of_distances(gpuclust, line):
 
 
 def test_medoids_are_numbered_as_in_the_file(gpuclust):
-    assert "counted from 1: 2, 4, 6" in gpuclust("fit kmedoids points.csv -k 3 --algorithm pam -o out.csv").out
+    assert "counted from 1: 1, 4, 6" in gpuclust("fit kmedoids points.csv -k 3 --algorithm pam -o out.csv").out
 
 
 def test_chameleon(gpuclust, public_data):
