@@ -17,7 +17,7 @@ def macqueen(clusters: Means, data: Weighted, start: Array, max_iter: int) -> Ru
     xp, n, (k, d), form = namespace(start), data.X.shape[0], start.shape, clusters.form
     if empty := clusters.begin(start).empty:
         clusters.refill(empty)
-    X, labels = to_numpy(data.X), to_numpy(clusters.labels())
+    X, labels = to_numpy(data.X), to_numpy(clusters.labels()).copy()
     weight = np.ones(n) if data.weight is None else to_numpy(data.weight)
     centers, history, moved = start, [], None
     for _ in track(range(max_iter)):
