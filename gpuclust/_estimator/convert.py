@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import array_api_compat
@@ -60,6 +61,9 @@ def _from_objects(array: np.ndarray, name: str) -> np.ndarray:
         raise ValueError(f"{name} must be an array of numbers, not {type(array.item()).__name__}")
     if array.ndim == 1 and any(isinstance(row, list | tuple | np.ndarray) for row in array):
         return as_numbers(array.tolist(), name)
+    if set(map(type, array.flat)) <= {float, int, bool}:  # as from a frame with mixed columns
+        with suppress(OverflowError):
+            return array.astype(np.float64)
     numbers = np.empty(array.shape)
     for place, cell in np.ndenumerate(array):
         if isinstance(cell, str | bytes):

@@ -106,6 +106,8 @@ def open_job(
     if not fitting:
         check_is_fitted(estimator)
     is_graph = metric.kind == Kind.PRECOMPUTED and sparse.issparse(source)
+    if metric.kind == Kind.PRECOMPUTED and getattr(source, "ndim", 2) == 1:
+        raise ValueError("a precomputed table must be a 2D array; expand a condensed one with SciPy's squareform")
     if is_graph:
         X = as_graph(source, square=fitting)
     else:

@@ -84,10 +84,13 @@ def check_table(X: Array, largest: float, square: bool) -> None:
     if len(negative):
         raise ValueError(f"Negative values in data: the precomputed distance table has one in row {negative[0]}")
     # Tables made as 1 - similarity have rounding errors there.
-    off = diagonal > 100 * np.finfo(diagonal.dtype).eps * largest
+    off = diagonal > max(100 * np.finfo(diagonal.dtype).eps, _TABLE_ROUNDING) * largest
     if square and off.any():
         row = first_true(off)
-        raise ValueError(f"a precomputed distance table needs a zero diagonal, but row {row} has {diagonal[row]}")
+        raise ValueError(
+            f"a precomputed distance table needs a zero diagonal, but row {row} has {diagonal[row]}; "
+            "if that is only rounding, call numpy.fill_diagonal(X, 0)"
+        )
 
 
 def check_symmetric(X: Array, extent: Extent) -> None:

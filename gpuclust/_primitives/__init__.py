@@ -75,8 +75,7 @@ def pairwise(X: Array, Y: Array, metric: Metric, single: bool = False) -> Array:
     """Sparse rows take only the metrics that sum squares."""
     if not isinstance(X, SparseRows):
         return for_pairs(X, Y, metric).pairwise(X, Y, metric, single)
-    xp, table = namespace(X), _targets(X, Y).pairwise(X)
-    table = xp.sqrt(table) if metric == EUCLIDEAN else table / 2 if metric.kind == Kind.COSINE else table
+    xp, table = namespace(X), _targets(X, Y).pairwise(X, metric)
     return xp.astype(table, xp.float32) if single else table
 
 
@@ -125,7 +124,10 @@ def distance_sums(
     caps: tuple[Array, Array] | None = None,
 ) -> Iterator[tuple[slice, Array]]:
     steps = size(X) * (PASS_STEPS if metric.kind == Kind.PRECOMPUTED else groups.shape[0])
-    return backend(X, steps, groups.shape[0]).distance_sums(X, Y, metric, groups, n_groups, weight, caps)
+    kernels = backend(X, steps, groups.shape[0])
+    if isinstance(X, SparseRows):
+        return sparse_rows.distance_sums(X, Y, metric, groups, n_groups, weight, caps, kernels)
+    return kernels.distance_sums(X, Y, metric, groups, n_groups, weight, caps)
 
 
 def kth_distance(X: Array, metric: Metric, k: int) -> Array:

@@ -56,8 +56,16 @@ def fit(method: str, file: Path, output: Path, force: bool, seed: int, device: s
         options.check_enough_rows(len(features.X), model.n_clusters)
     if getattr(model, "metric", None) == "precomputed":
         _check_square(features, table.n_rows)
+    if getattr(model, "metric", None) == "cosine" and not (has_direction := features.X.any(axis=1)).all():
+        row = np.flatnonzero(features.complete)[has_direction.argmin()] + 1
+        raise ValueError(
+            f"row {row} is zero in every column, so it has no cosine distance; remove it, or change --metric"
+        )
     start = perf_counter()
-    labels = model.fit_predict(features.X)
+    try:
+        labels = model.fit_predict(features.X)
+    except ValueError as error:
+        raise ValueError(f"{error} (X is the complete rows, counted from 0)") from error
     seconds = perf_counter() - start
     with working(f"Writing {output}"):
         name = write_labelled(table, labels, features.complete, output, force)

@@ -10,10 +10,11 @@ from typing import Any
 from scipy import sparse
 
 from .. import _primitives as primitives
-from .._arrays import Array, namespace
+from .._arrays import Array, namespace, take_rows
 from .._estimator import Job, check_choice, check_integer, check_metric, open_job, random_source
 from .._primitives import Kind, Metric
 from .._progress import stage
+from .._sparse import SparseRows
 from ._labels import NOISE_RULES, Labels, as_labels, check_label_count, encode, scored_rows
 
 
@@ -55,7 +56,11 @@ def _scored(
     def steps(n: int, d: int) -> float:
         return min(n, sample_size or n) ** 2 * (1 if is_table else 2 * d)
 
-    with open_job(X, device, steps, metric=metric, n_jobs=n_jobs) as job, stage("silhouette", verbose):
+    keep_sparse = metric.kind != Kind.HAVERSINE  # at least until the sample is drawn
+    with (
+        open_job(X, device, steps, metric=metric, n_jobs=n_jobs, keep_sparse=keep_sparse) as job,
+        stage("silhouette", verbose),
+    ):
         X, xp, n = job.X, namespace(job.X), job.X.shape[0]
         labels = encode(as_labels(labels, "labels", n), "labels", X)
         rows = scored_rows(labels, noise)
@@ -63,8 +68,10 @@ def _scored(
             drawn = job.put(random_source(random_state).permutation(n if rows is None else rows.shape[0])[:sample_size])
             rows = drawn if rows is None else xp.take(rows, drawn)
         if rows is not None and rows.shape[0] < n:
-            X, labels = xp.take(X, rows, axis=0), labels.subset(rows)
+            X, labels = take_rows(X, rows), labels.subset(rows)
             X = xp.take(X, rows, axis=1) if is_table else X
+        if isinstance(X, SparseRows) and not metric.sums_squares:
+            X = job.matrix(X.to_scipy(), "X", metric)
         yield job, _widths(X, metric, labels)
 
 

@@ -78,6 +78,6 @@ def choose_eps(
         k = min_samples or 2 * d
         if k > n:
             origin = "" if min_samples else " (by default, twice the features)"
-            raise ValueError(f"min_samples={k}{origin} is more than the {n} rows of X, so no row could be core")
+            raise ValueError(f"min_samples={k}{origin} is more than the {n} rows of X; pass a smaller min_samples")
         distances = np.sort(to_numpy(primitives.kth_distance(job.X, measure, k)))
         return EpsChoice(knee(distances), k, job.give(distances))

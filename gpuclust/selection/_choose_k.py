@@ -45,8 +45,11 @@ def _best_score(
             f"the Davies-Bouldin score measures Euclidean distances to means, so it cannot judge metric {name!r}; "
             "use method='silhouette'"
         )
-    job = sweep.job if sample is None else sweep.sample(sample)
-    rows = job.rows if is_silhouette else job.X
+    if is_silhouette and metric.sums_squares and sparse.issparse(sweep.matrix):
+        rows, device = sweep.matrix if sample is None else sweep.matrix.tocsr()[sample], sweep.device
+    else:
+        job = sweep.job if sample is None else sweep.sample(sample)
+        rows, device = job.rows if is_silhouette else job.X, job.device
     if metric.kind == Kind.PRECOMPUTED and getattr(sweep.estimator, "squared", False):
         rows = namespace(rows).sqrt(rows)
     options: dict[str, Any] = {"p": metric.p} if metric.kind == Kind.MINKOWSKI else {}
@@ -59,9 +62,9 @@ def _best_score(
         if xp.all(labels == labels[0]):  # from equal rows, or a sample that missed the small clusters
             scores.append(math.nan)
         elif is_silhouette:
-            scores.append(silhouette_score(rows, labels, metric=name, device=job.device, **options))
+            scores.append(silhouette_score(rows, labels, metric=name, device=device, **options))
         else:
-            scores.append(davies_bouldin_score(rows, labels, device=job.device))
+            scores.append(davies_bouldin_score(rows, labels, device=device))
         if (merit := scores[-1] if is_silhouette else -scores[-1]) > highest:
             best, highest = model, merit
     return scores, best

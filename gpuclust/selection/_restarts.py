@@ -66,7 +66,7 @@ def restart_report(
         stage("restarts", verbose),
     ):
         for seed in track(seeds):
-            model = sweep.fit(random_state=seed, n_init=1)
+            model = sweep.fit(random_state=seed, n_init=1, n_local=1)
             costs.append(sweep.cost(model))
             if best is None or costs[-1] < lowest:
                 best, lowest = model, costs[-1]

@@ -68,8 +68,12 @@ class EpsChoice:
         if self.eps is None:
             return f"no knee: at min_samples = {self.min_samples}, every row is core for any eps"
         radii = sorted({self.eps, *(float(distances[max(0, -(-n * percent // 100) - 1)]) for percent in _PERCENTS)})
-        rows = [(radius, f"{int(namespace(distances).count_nonzero(distances <= radius)) / n:.1%}") for radius in radii]
-        title = f"eps = {self.eps:.6g}, for min_samples = {self.min_samples}"
+        # A radius rounded down would leave out all the rows that tie at it, so every digit is shown.
+        rows = [
+            (repr(radius), f"{int(namespace(distances).count_nonzero(distances <= radius)) / n:.1%}")
+            for radius in radii
+        ]
+        title = f"eps = {self.eps!r}, for min_samples = {self.min_samples}"
         return _table(title, ["eps", "core rows"], rows, radii.index(self.eps))
 
 

@@ -42,6 +42,8 @@ def seed_for(estimator: Any, random_state: Any) -> int:
 
 
 def metric_of(estimator: Any) -> Metric:
+    if getattr(estimator, "affinity", None) in ("precomputed", "precomputed_nearest_neighbors"):
+        raise ValueError(f"{type(estimator).__name__} takes a table of affinities, but scores need rows or distances")
     try:
         name = getattr(estimator, "metric", "euclidean")
         return check_metric(name, getattr(estimator, "p", None), getattr(estimator, "metric_params", None))

@@ -78,7 +78,7 @@ def test_chameleon(gpuclust, public_data):
         ("fit kmeans points.csv --metric manhattan -o out.csv", 2, "kmeans takes euclidean or cosine"),
         ("fit kmeans points.csv --algorithm pam -o out.csv", 2, "kmeans takes lloyd or macqueen"),
         ("fit kmedoids points.csv --init 'k-means||' -o out.csv", 2, "kmedoids takes k-medoids++"),
-        ("fit kmeans points.csv -k 2 --metric cosine -o out.csv", 1, "is zero"),
+        ("fit kmeans points.csv -k 2 --metric cosine -o out.csv", 1, "row 1 is zero"),
         ("fit relational points.csv -k 2 -o out.csv", 1, "no missing value, but row 3"),
         ("fit relational points.csv -k 2 --columns y -o out.csv", 1, "6 rows and 1 numeric column"),
         ("fit kmeans absent.csv -o out.csv", 2, "does not exist"),
@@ -135,3 +135,8 @@ def test_a_stopped_fit_writes_nothing(gpuclust, monkeypatch, error, status, mess
     monkeypatch.setattr(library.DBSCAN, "fit_predict", stop)
     found = gpuclust("fit dbscan points.csv -o out.csv")
     assert found.status == status and message in found.err and not Path("out.csv").exists()
+
+
+def test_a_zero_row_is_numbered_as_in_the_file(gpuclust):
+    Path("zero.csv").write_text("x,y\n1,2\n,3\n4,5\n0,0\n")
+    assert "row 4 is zero" in gpuclust("fit kmedoids zero.csv -k 2 --metric cosine -o out.csv").err

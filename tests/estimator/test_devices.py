@@ -69,6 +69,7 @@ def test_import_and_small_fits_load_no_compiler():
     printed = python("""
         import sys
         import numpy as np
+        from scipy.sparse import csr_array
         import gpuclust
         from gpuclust.metrics import silhouette_score
         for d in 2, 100:
@@ -76,6 +77,13 @@ def test_import_and_small_fits_load_no_compiler():
             labels = gpuclust.KMeans(8, random_state=0).fit(X).predict(X)
             silhouette_score(X, labels)
             gpuclust.DBSCAN(d**0.5).fit(X).predict(X)
+        X = X[:, :3]
+        for kind in "MiniBatchKMeans", "BisectingKMeans", "KMedians", "KMedoids", "CLARA":
+            getattr(gpuclust, kind)(3, random_state=0).fit(X).predict(X)
+        gpuclust.KMeans(3, algorithm="macqueen", max_iter=3).fit(X)
+        gpuclust.KMeans(3, metric="cosine", init="k-means||").fit(csr_array(X))
+        gpuclust.RelationalKMeans(3).fit(np.abs(X[:, :1] - X[:, 0]))
+        gpuclust.choose_eps(X)
         print(sorted({"cupy", "numba", "dask", "matplotlib", "duckdb"} & set(sys.modules)))
     """)
     assert printed == "[]\n"

@@ -105,9 +105,9 @@ def test_errors_name_the_row():
 
 
 def test_memory_follows_the_entries():
-    X = sparse.random_array((1000, 100_000), density=1e-4, format="csr", random_state=0)  # 800 MB if dense
+    X = sparse.random_array((1000, 20_000), density=1e-3, format="csr", random_state=0)  # 160 MB if dense
     tracemalloc.start()
     KMeans(2, random_state=0, max_iter=3).fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100e6
+    assert peak < 20e6

@@ -118,3 +118,35 @@ def test_bad_input(labels, options, message):
 def test_a_sparse_table_is_refused():
     with pytest.raises(ValueError, match="must be dense"):
         silhouette_score(sparse.csr_array((4, 4)), [0, 0, 1, 1], metric="precomputed")
+
+
+@pytest.mark.parametrize("kind", ["plain", "offset", "tiny", "outlier", "duplicates"])
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "manhattan"])
+def test_sparse_rows(engine, metric, kind):
+    X, labels = data.awkward(kind, 37, 9) * (np.random.default_rng(0).random((37, 9)) < 0.3), np.arange(37) % 3
+    X[:, 0] = data.awkward(kind, 37, 1)[:, 0]
+    widths = silhouette_samples(sparse.csr_array(X), labels, metric=metric, device=engine.device)
+    np.testing.assert_allclose(widths, naive.silhouettes(naive.distances(X, X, metric), labels), atol=1e-10)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_a_sample_of_sparse_rows_that_would_not_fit_dense(metric):
+    X, labels = sparse.random_array((200_000, 2000), density=1e-3, format="csr", random_state=0), np.arange(200_000) % 3
+    X = X + sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)), X.shape)
+    rows = np.random.RandomState(0).permutation(len(labels))[:30]
+    expected = naive.silhouettes(naive.distances(X[rows].toarray(), X[rows].toarray(), metric), labels[rows]).mean()
+    assert silhouette_score(X, labels, metric=metric, sample_size=30, random_state=0) == pytest.approx(
+        expected, abs=1e-10
+    )
+
+
+def test_rounding_on_the_diagonal_of_a_table_is_allowed():
+    rows = np.random.default_rng(0).normal(size=(30, 50)) + 100
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    table, labels = np.clip(1 - rows @ rows.T, 0, None), np.arange(30) % 3
+    assert table.diagonal().any()
+    assert silhouette_score(table, labels, metric="precomputed") == pytest.approx(
+        silhouette_score(rows, labels, metric="cosine")
+    )
+    with pytest.raises(ValueError, match="squareform"):
+        silhouette_score(table[np.triu_indices(30, 1)], labels, metric="precomputed")

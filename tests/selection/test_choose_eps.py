@@ -13,11 +13,11 @@ def test_worked_example(backend):
     assert type(choice.distances) is type(backend.rows(LINE))
     np.testing.assert_array_equal(backend.host(choice.distances), np.array([1.0, 1, 1, 2, 2, 2, 2, 14]), strict=True)
     assert str(choice).splitlines() == [
-        "eps = 2, for min_samples = 3",
-        "eps  core rows",
-        "  1      37.5%",
-        "  2      87.5%  <-",
-        " 14     100.0%",
+        "eps = 2.0, for min_samples = 3",
+        " eps  core rows",
+        " 1.0      37.5%",
+        " 2.0      87.5%  <-",
+        "14.0     100.0%",
     ]
 
 
@@ -85,3 +85,9 @@ def test_curves_with_no_bend():
 def test_errors(X, options, message):
     with pytest.raises(ValueError, match=message):
         choose_eps(X, **options)
+
+
+def test_the_printed_radius_keeps_the_rows_that_tie_at_it():
+    grid = np.mgrid[:20, :20].reshape(2, -1).T
+    printed = float(str(choose_eps(grid, 9)).split()[2].rstrip(","))
+    assert len(DBSCAN(printed, min_samples=9).fit(grid).core_sample_indices_) == 18 * 18

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pytest
+import sklearn.cluster
+from scipy import sparse
 from sklearn import cluster, metrics
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -245,3 +247,14 @@ def test_the_table():
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         choose_k(**{"X": THREE, "ks": [2, 3]} | options)
+
+
+def test_the_silhouette_keeps_sparse_rows_sparse(monkeypatch):
+    monkeypatch.setattr("gpuclust._estimator.convert.MAX_DENSE_BYTES", 0)
+    text = sparse.csr_array(np.kron(np.eye(3), np.ones((10, 5))) * np.random.default_rng(0).uniform(1, 2, (30, 15)))
+    assert choose_k(text, [2, 3, 4], estimator=KMeans(metric="cosine"), random_state=0).k == 3
+
+
+def test_a_table_of_affinities_is_refused():
+    with pytest.raises(ValueError, match="affinities"):
+        choose_k(np.ones((9, 9)), [2, 3], estimator=sklearn.cluster.SpectralClustering(affinity="precomputed"))

@@ -107,7 +107,7 @@ def test_sparse_rows_stay_sparse(monkeypatch, name):
     assert SWEEPS[name](rows, estimator=KMeans(3), random_state=0).estimator.n_clusters == 3
     assert all(seen is rows for seen in given)
     with pytest.raises(ValueError, match="X is sparse, and would take"):
-        SWEEPS["silhouette"](rows)
+        SWEEPS["davies_bouldin"](rows)
 
 
 def fit_dense(model, fit=KMeans.fit):

@@ -16,6 +16,7 @@ from ..._sparse import SparseRows
 from . import lloyd
 from .distances import row_blocks
 from .lloyd import Scales, Tally
+from .metric import Kind, Metric
 from .sums import Scale, digits, group_sum, two_product
 
 _UNDERFLOW = 2.0**-1000  # more than all the products of a pair can lose to it
@@ -46,10 +47,17 @@ def squared_lengths(X: SparseRows, rows: Array, kernels: Any) -> Array:
     return kernels.sparse_pairs(X, rows, origin, xp.zeros_like(rows))
 
 
+def _error(X: SparseRows, rows: Array, squares: Array) -> Array:
+    """How far an estimate can be from the true squared distance, given the sum of the two squared lengths."""
+    return (X.starts[rows + 1] - X.starts[rows] + 32) * 2.0**-52 * squares + _UNDERFLOW
+
+
 class Targets:
-    """Dense float64 rows, such as centres, prepared for comparison with sparse ones."""
+    """A few float64 rows, such as centres, held dense for comparison with sparse ones."""
 
     def __init__(self, Y: Array, kernels: Any) -> None:
+        if isinstance(Y, SparseRows):
+            self._sparse, Y = Y, Y.to_dense()
         self.xp, self.Y, self.kernels = namespace(Y), Y, kernels
         self.squares, self.table = _row_squares(Y), kernels.sparse_table(Y)
         # Times |x|^2 + |y|^2, this bounds the gap between an estimate and the reference distance.
@@ -89,7 +97,7 @@ class Targets:
         """The squared distances of these pairs of a tile, to `_REPORTED_ERROR`."""
         rows, squares = tile.rows[places], tile.squares[places]
         values = tile.scores[places, targets] + squares
-        error = (X.starts[rows + 1] - X.starts[rows] + 32) * 2.0**-52 * (squares + self.squares[targets]) + _UNDERFLOW
+        error = _error(X, rows, squares + self.squares[targets])
         (unsure,) = self.xp.nonzero(error > _REPORTED_ERROR * values)
         values[unsure] = self.exact(X, rows[unsure], targets[unsure])
         return values
@@ -108,13 +116,14 @@ class Targets:
         found = [self.report(X, tile, tile.rows - part.start, index[part]) for part, tile in self.tiles(X)]
         return self.xp.concat(found)
 
-    def pairwise(self, X: SparseRows) -> Array:
-        xp, k = self.xp, self.Y.shape[0]
-        table = xp.empty((X.shape[0], k))
+    def pairwise(self, X: SparseRows, metric: Metric) -> Array:
+        xp, table = self.xp, self.xp.empty((X.shape[0], self.Y.shape[0]))
         for part, tile in self.tiles(X):
-            pairs = xp.arange(tile.scores.size)
-            table[part] = xp.reshape(self.report(X, tile, pairs // k, pairs % k), (-1, k))
-        return table
+            table[part] = values = tile.scores + tile.squares[:, None]
+            error = _error(X, tile.rows, tile.squares + xp.max(self.squares))
+            places, targets = xp.nonzero(values < (error / _REPORTED_ERROR)[:, None])
+            table[tile.rows[places], targets] = self.report(X, tile, places, targets)
+        return xp.sqrt(table) if metric.kind == Kind.EUCLIDEAN else table / 2 if metric.kind == Kind.COSINE else table
 
     def capped(self, X: SparseRows, caps: Array) -> Array:
         """The table of squared reference distances, with infinity for pairs that surely reach their row's cap."""
@@ -125,6 +134,24 @@ class Targets:
             places, targets = xp.nonzero(tile.scores - self.slack * self.squares <= limits[:, None])
             table[tile.rows[places], targets] = self.exact(X, tile.rows[places], targets)
         return table
+
+
+def distance_sums(
+    X: SparseRows,
+    Y: SparseRows,
+    metric: Metric,
+    groups: Array,
+    n_groups: int,
+    weight: Array | None,
+    caps: Any,
+    kernels: Any,
+) -> Iterator[tuple[slice, Array]]:
+    """Each block of X gets its table of distances to Y, which the back end sums as it would a precomputed one."""
+    xp, (m, d) = namespace(X), Y.shape
+    for rows in track(blocks(X.shape[0], max(8, (1 << 22 if gpu_of(X) is None else 1 << 25) // max(m, d) // 32 * 32))):
+        table = xp.ascontiguousarray(Targets(X.take(xp.arange(rows.start, rows.stop)), kernels).pairwise(Y, metric).T)
+        found = kernels.distance_sums(table, table, Metric(Kind.PRECOMPUTED), groups, n_groups, weight, caps)
+        yield rows, xp.concat([sums for _, sums in found])
 
 
 def _digits(X: SparseRows, weight: Array | None, scale: Scale) -> list[tuple[int, Array]]:
