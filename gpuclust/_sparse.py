@@ -49,6 +49,19 @@ class SparseRows:
         entries += xp.arange(entries.shape[0])
         return replace(taken, columns=self.columns[entries], values=self.values[entries])
 
+    def used_features(self) -> tuple[Any, Any]:
+        """The features that some row has, and each feature's int32 place among them; the rest come just after."""
+        xp = array_api_compat.array_namespace(self.values)
+        used = xp.zeros(self.n_features, dtype=xp.bool)
+        used[self.columns] = True
+        (features,) = xp.nonzero(used)
+        places = xp.full(self.n_features, features.shape[0], dtype=xp.int32)
+        places[features] = xp.arange(features.shape[0], dtype=xp.int32)
+        return features, places
+
+    def renumber(self, places: Any, n_features: int) -> SparseRows:
+        return replace(self, columns=places.take(self.columns), n_features=n_features)
+
     def to_dense(self) -> Any:
         xp = array_api_compat.array_namespace(self.values)
         X = xp.zeros(self.shape, dtype=self.dtype)

@@ -5,6 +5,7 @@ from .job import Job, open_device, open_job
 from .parameters import (
     check_choice,
     check_enough_rows,
+    check_flag,
     check_integer,
     check_metric,
     check_real,
@@ -18,6 +19,7 @@ __all__ = [
     "Job",
     "check_choice",
     "check_enough_rows",
+    "check_flag",
     "check_init",
     "check_integer",
     "check_metric",

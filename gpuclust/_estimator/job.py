@@ -107,7 +107,9 @@ def open_job(
         check_is_fitted(estimator)
     is_graph = metric.kind == Kind.PRECOMPUTED and sparse.issparse(source)
     if metric.kind == Kind.PRECOMPUTED and getattr(source, "ndim", 2) == 1:
-        raise ValueError("a precomputed table must be a 2D array; expand a condensed one with SciPy's squareform")
+        raise ValueError(
+            "a precomputed table must be a 2D array. Reshape your data; SciPy's squareform expands pdist's"
+        )
     if is_graph:
         X = as_graph(source, square=fitting)
     else:

@@ -14,6 +14,7 @@ from .._rows import Weighted, weighted_total
 from ._form import Form
 from ._means import cost
 
+_LEAST_GAIN = 1e-3
 _ROWS_PER_REVIEW = 10  # for each cluster, between two looks for starved ones
 
 
@@ -24,6 +25,7 @@ class Seen:
     weights: np.ndarray  # of the rows that each centre has averaged
     random: np.random.RandomState
     rows: int = 0  # since the last look for starved clusters
+    calls: int = 0  # of `partial_fit`
 
 
 def take_step(
@@ -44,15 +46,19 @@ def take_step(
     moved += start
     seen.weights = seen.weights + won
     if is_due:
-        _restart_starved(batch, moved, seen, starved_share)
+        _restart_starved(batch, moved, seen, won, starved_share)
     return form.stored(moved, points), float(weighted_total(distances, batch.weight))
 
 
-def _restart_starved(batch: Weighted, centers: Array, seen: Seen, share: float) -> None:
-    """Put the centres that have won least on random rows, at most one for two rows of the batch."""
+def _restart_starved(batch: Weighted, centers: Array, seen: Seen, won: np.ndarray, share: float) -> None:
+    """Put the centres that have won least on random rows, at most one for two rows of the batch.
+
+    One that has just won rows stays: it may be all that serves an outlier.
+    """
     n, seen.rows = batch.X.shape[0], 0
-    order = np.argsort(seen.weights, kind="stable")
-    count = min(int(np.count_nonzero(seen.weights < share * seen.weights.max())), n // 2, len(order) - 1)
+    is_starved = (seen.weights < share * seen.weights.max()) & (won == 0)
+    order = np.lexsort((seen.weights, ~is_starved))
+    count = min(int(np.count_nonzero(is_starved)), n // 2)
     if count:
         rows = dense_rows(batch.X, like(seen.random.choice(n, count, replace=False), centers))
         for place, cluster in enumerate(order[:count].tolist()):
@@ -64,15 +70,19 @@ class Progress:
     """A running mean of the batches' costs for each row, and how long it has not fallen."""
 
     def __init__(self, batch_size: int, n: int, patience: int | None) -> None:
-        self.rate, self.patience = min(2 * batch_size / (n + 1), 1.0), patience or math.inf
+        self.rate, self.patience = min(2 * batch_size / (n + 1), 1.0), math.inf if patience is None else patience
+        self._needed = 1.0 if batch_size < n else 1 - _LEAST_GAIN  # with no sampling noise, the cost always creeps down
         self.mean, self._best, self._steps, self._stalled = math.nan, math.inf, 0, 0
 
     def has_stalled(self, cost: float) -> bool:
         self._steps += 1
         # The first cost is that of the start, so it is forgotten.
         self.mean = cost if self._steps <= 2 else self.mean + (cost - self.mean) * self.rate
-        if self._steps > 1:
-            self._best, self._stalled = (self.mean, 0) if self.mean < self._best else (self._best, self._stalled + 1)
+        if self._steps == 1:
+            return False
+        self._best, self._stalled = (
+            (self.mean, 0) if self.mean < self._needed * self._best else (self._best, self._stalled + 1)
+        )
         return self._stalled >= self.patience
 
 

@@ -25,6 +25,7 @@ from ._base import TYPICAL_ITERATIONS, CenterClusterer
 from ._form import Form
 from ._lloyd import Run, lloyd
 from ._means import Means
+from ._narrow import narrow
 from ._starts import NAMES, best_run, draw_start
 
 
@@ -134,13 +135,17 @@ class BisectingKMeans(CenterClusterer):
             scales = form.scales(job, data)
 
             def cluster(part: Weighted, k: int, spread: float) -> Run:
-                means, init = Means(Rows([Chunk(part.X, part.weight)]), k, scales, form, tol, spread), self.init
-                return best_run(
+                init = self.init if k > 1 else "random"
+                narrowed = narrow(part, init)
+                part = narrowed.data
+                means = Means(Rows([Chunk(part.X, part.weight)]), k, scales, form, tol * narrowed.share, spread)
+                run = best_run(
                     n_init if k > 1 else 1,
                     0,
-                    lambda: draw_start(init if k > 1 else "random", job, part, k, form, random),
+                    lambda: draw_start(init, job, part, k, form, random),
                     lambda start: lloyd(means, start, max_iter)._replace(distances=means.distances()),
                 )
+                return run._replace(centers=narrowed.widen(run.centers))
 
             with primitives.planned(job.X.shape[0], job.steps):
                 self._grow(job, data, k, cluster)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, Self
 
+from .. import _primitives as primitives
 from .._arrays import Array
 from .._estimator import check_choice, check_enough_rows, check_integer, check_metric, check_real, random_source
 from .._primitives import Metric
@@ -14,6 +15,7 @@ from ._form import Form
 from ._lloyd import Run, lloyd
 from ._macqueen import macqueen
 from ._means import Means
+from ._narrow import narrow
 from ._starts import best_run, count_runs, draw_start
 
 
@@ -105,17 +107,20 @@ class KMeans(CenterClusterer):
         tol, n_init = check_real("tol", self.tol, allow_zero=True), count_runs(self.init, self.n_init)
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan", "macqueen"))
         random, is_lloyd = random_source(self.random_state), self.algorithm != "macqueen"
-        with self._open(X, n_init * min(max_iter, TYPICAL_ITERATIONS), keep_sparse=is_lloyd) as job:
+        passes = n_init * min(max_iter, TYPICAL_ITERATIONS)
+        with self._open(X, passes, keep_sparse=is_lloyd) as job:
             check_enough_rows(job.X.shape[0], k)
-            data, form = weigh(job.X, job.weights(sample_weight)), Form.of(job, self._metric())
+            narrowed = narrow(weigh(job.X, job.weights(sample_weight)), self.init)
+            data, form, tol = narrowed.data, Form.of(job, self._metric()), tol * narrowed.share
             # Made after the first start, whose own copy of the rows is gone by then.
             means = cache(lambda: Means(Rows([Chunk(data.X, data.weight)]), k, form.scales(job, data), form, tol))
 
             def run(start: Array) -> Run:
-                return lloyd(means(), start, max_iter) if is_lloyd else macqueen(means(), data, start, max_iter)
+                with primitives.planned(data.X.shape[0], job.steps / n_init):
+                    return lloyd(means(), start, max_iter) if is_lloyd else macqueen(means(), data, start, max_iter)
 
             best = best_run(n_init, self.verbose, lambda: draw_start(self.init, job, data, k, form, random), run)
-            self._keep(job, data, best)
+            self._keep(job, data, best._replace(centers=narrowed.widen(best.centers)))
         return self
 
     def _metric(self) -> Metric:

@@ -10,13 +10,22 @@ import numpy as np
 
 from .. import _primitives as primitives
 from .._arrays import Array, namespace, to_numpy
-from .._estimator import Job, check_enough_rows, check_integer, check_real, random_source, warn_of_few_clusters
+from .._estimator import (
+    Job,
+    check_enough_rows,
+    check_flag,
+    check_integer,
+    check_real,
+    random_source,
+    warn_of_few_clusters,
+)
 from .._progress import stage, track
 from .._rows import Weighted, weigh, weighted_total
 from ._base import CenterClusterer
 from ._batches import Progress, Seen, take_step, variance, weight_of
 from ._form import Form
 from ._means import SPREAD_LIMIT, cost
+from ._narrow import narrow
 from ._starts import count_runs, draw_start
 
 
@@ -39,13 +48,14 @@ class MiniBatchKMeans(CenterClusterer):
     tol : float
         Stop when a step moves the centres as little as `KMeans` describes. 0 turns this off.
     max_no_improvement : int or None
-        Stop after this many steps in a row that do not lower the smoothed cost.
+        Stop after this many steps in a row that do not lower the smoothed cost: by 0.1%, if they take all rows.
     init_size : int, optional
         Rows drawn for each start; by default 3 times the larger of `batch_size` and `n_clusters`.
     n_init : int or "auto"
         Starts to try; only the cheapest is run. "auto" is 3 for "random" or a callable, else 1.
     reassignment_ratio : float
-        A centre that has won less than this share of the weight of the largest moves to a random row.
+        A centre that has won less than this share of the weight of the largest, and no row of the latest batch,
+        moves to a random row.
 
     Attributes
     ----------
@@ -102,7 +112,8 @@ class MiniBatchKMeans(CenterClusterer):
         k, n_init = self._check()
         with self._open(X, passes=1) as job, primitives.planned(job.X.shape[0], 3 * job.steps):
             check_enough_rows(job.X.shape[0], k)
-            data, form = weigh(job.X, job.weights(sample_weight)), Form(job.single)
+            narrowed = narrow(weigh(job.X, job.weights(sample_weight)), self.init)
+            data, form = narrowed.data, Form(job.single)
             scales, seen = form.scales(job, data), Seen(np.zeros(k), random_source(self.random_state))
             (n, d), centers = data.X.shape, self._start(job, data, n_init, seen.random)
             size, spread, steps = min(self.batch_size, n), variance(data, scales) if self.tol else 0.0, 0
@@ -113,10 +124,10 @@ class MiniBatchKMeans(CenterClusterer):
                     centers, batch_cost = take_step(batch, before, seen, form, scales, self.reassignment_ratio)
                     if progress.has_stalled(batch_cost / weight_of(batch)):
                         break
-                    limit = self.tol * min(spread, SPREAD_LIMIT * progress.mean / d)
+                    limit = self.tol * narrowed.share * min(spread, SPREAD_LIMIT * progress.mean / d)
                     if self.tol and steps > 1 and cost(centers, None, before, each) <= limit:
                         break
-            self._record(job, data, centers, seen, steps)
+            self._record(job, data, narrowed.widen(centers), seen, steps)
             self.n_iter_ = -(-steps * size // n)
             if self.compute_labels:
                 warn_of_few_clusters(int(np.count_nonzero(np.bincount(to_numpy(self.labels_)))), k, stacklevel=3)
@@ -131,11 +142,11 @@ class MiniBatchKMeans(CenterClusterer):
             raise ValueError(
                 f"n_clusters is {k}, but the model has {self._n_features_out} centres; call fit to restart"
             )
-        steps = 1 if is_first else self.n_steps_ + 1
+        steps, calls = (1, 1) if is_first else (self.n_steps_ + 1, self._seen.calls + 1)
         # A long stream of small batches repays the compiler, as one large fit would.
         with (
             self._open(X, 1 if is_first else None) as job,
-            primitives.planned(steps * job.X.shape[0], steps * job.steps),
+            primitives.planned(calls * job.X.shape[0], calls * job.steps),
         ):
             data = weigh(job.X, job.weights(sample_weight))
             scales = Form(job.single).scales(job, data)
@@ -148,6 +159,7 @@ class MiniBatchKMeans(CenterClusterer):
                 job.single = to_numpy(self.cluster_centers_[:1, :1]).dtype == np.float32
                 if job.single and job.extent.largest > float(np.finfo(np.float32).max):
                     raise ValueError("X has a value too large for the model's float32 centres")
+            seen.calls = calls
             centers, _ = take_step(data, centers, seen, Form(job.single), scales, self.reassignment_ratio)
             self._record(job, data, centers, seen, steps)
             self.device_ = job.device
@@ -155,6 +167,7 @@ class MiniBatchKMeans(CenterClusterer):
 
     def _check(self) -> tuple[int, int]:
         """Returns the numbers of clusters and of starts."""
+        check_flag("compute_labels", self.compute_labels)
         check_integer("max_iter", self.max_iter, 1)
         check_integer("batch_size", self.batch_size, 1)
         check_real("tol", self.tol, allow_zero=True)

@@ -14,6 +14,7 @@ from .._estimator import (
     Clusterer,
     Job,
     check_enough_rows,
+    check_flag,
     check_init,
     check_integer,
     check_range,
@@ -93,8 +94,7 @@ class RelationalKMeans(Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of a dense, symmetric table. A row of weight zero gets a label, but has no other effect."""
         k, max_iter = check_integer("n_clusters", self.n_clusters, 1), check_integer("max_iter", self.max_iter, 1)
-        if not isinstance(self.squared, bool | np.bool_):
-            raise ValueError(f"squared must be True or False, not {self.squared!r}")
+        check_flag("squared", self.squared)
         n_init = count_runs(self.init, self.n_init, names=_INITS)
         random = random_source(self.random_state)
         with self._open(X, fitting=True) as job, primitives.planned(job.X.shape[0], job.steps):

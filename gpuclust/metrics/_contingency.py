@@ -11,7 +11,7 @@ from scipy import sparse as scipy_sparse
 
 from .. import _primitives as primitives
 from .._arrays import Array, is_foreign, like, namespace, to_numpy
-from .._estimator import check_real, open_device
+from .._estimator import check_flag, check_real, open_device
 from .._estimator.convert import MAX_DENSE_BYTES, as_numbers
 from ._labels import SMALL_RANGE, Labels, as_labels, encode, runs
 
@@ -123,8 +123,7 @@ def contingency_matrix(
     >>> contingency_matrix(["cat", "cat", "dog", "dog"], [5, 5, 5, 9]).tolist()
     [[2, 0], [1, 1]]
     """
-    if not isinstance(sparse, bool | np.bool):
-        raise ValueError(f"sparse must be True or False, not {sparse!r}")
+    check_flag("sparse", sparse)
     dtype = result_dtype = _check_dtype(dtype)
     if eps is not None:
         if sparse:

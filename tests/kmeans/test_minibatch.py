@@ -81,3 +81,15 @@ def test_a_stream_keeps_its_dtype_and_survives_a_pickle_and_a_bad_batch():
     np.testing.assert_array_equal(found, model.partial_fit(second).cluster_centers_, strict=True)
     with pytest.raises(ValueError, match="has 3 centres"):
         model.set_params(n_clusters=4).partial_fit(second)
+
+
+def test_steps_on_all_the_rows_stall_too():
+    X = data.awkward("plain", 300, 20)
+    assert MiniBatchKMeans(10, random_state=0).fit(X).n_steps_ < 50
+    assert MiniBatchKMeans(10, max_no_improvement=0).fit(X).n_steps_ == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outlier_keeps_its_centre(seed):
+    X = np.array([-1, 1] * 150 + [19, 21] * 150 + [1e15])[:, None]
+    assert MiniBatchKMeans(3, random_state=seed).fit(X).inertia_ == 600

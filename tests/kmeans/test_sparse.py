@@ -47,11 +47,13 @@ def test_fit_equals_the_naive_version(engine, kind, dtype, d, k):
         partial(KMeans, init=lambda X, k, random_state: X[:k], n_init=1),
         partial(MiniBatchKMeans, batch_size=20, max_iter=2),
         BisectingKMeans,
+        partial(KMeans, tol=0.3),
+        partial(MiniBatchKMeans, batch_size=20, tol=0.3),
     ],
-    ids=["plain", "cosine", "k-means||", "callable", "mini-batch", "bisecting"],
+    ids=["plain", "cosine", "k-means||", "callable", "mini-batch", "bisecting", "tol", "mini-batch tol"],
 )
 def test_one_seed_gives_the_dense_result(engine, make):
-    X = thinned("plain", 60, 30)[:-1]
+    X = thinned("plain", 60, 30)[:-1] * (np.arange(30) % 3 < 2)  # a third of the features are unused
     model = make(4, random_state=0, device=engine.device).fit(sparse.csr_matrix(X))
     with primitives.force("portable"):
         dense = make(4, random_state=0, device="cpu").fit(X)

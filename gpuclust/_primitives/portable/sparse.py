@@ -19,6 +19,7 @@ from .lloyd import Scales, Tally
 from .metric import Kind, Metric
 from .sums import Scale, digits, group_sum, two_product
 
+_MOST_TARGETS = 128  # rows of a block of `distance_sums`, so that its table stays near the cache
 _UNDERFLOW = 2.0**-1000  # more than all the products of a pair can lose to it
 _REPORTED_ERROR = 2.0**-37  # relative: a value that is reported and could be off by more is refined
 
@@ -56,12 +57,13 @@ class Targets:
     """A few float64 rows, such as centres, held dense for comparison with sparse ones."""
 
     def __init__(self, Y: Array, kernels: Any) -> None:
-        if isinstance(Y, SparseRows):
-            self._sparse, Y = Y, Y.to_dense()
+        # Times |x|^2 + |y|^2, this bounds the gap between an estimate and the reference distance.
+        self.slack, self._places = (Y.shape[1] + 64) * 2.0**-50, None
+        if isinstance(Y, SparseRows):  # the features that these rows lack share one row of zeros in the table
+            self._sparse, (features, self._places) = Y, Y.used_features()
+            Y = Y.renumber(self._places, features.shape[0] + 1).to_dense()
         self.xp, self.Y, self.kernels = namespace(Y), Y, kernels
         self.squares, self.table = _row_squares(Y), kernels.sparse_table(Y)
-        # Times |x|^2 + |y|^2, this bounds the gap between an estimate and the reference distance.
-        self.slack = (Y.shape[1] + 64) * 2.0**-50
 
     @cached_property
     def _sparse(self) -> SparseRows:
@@ -73,8 +75,9 @@ class Targets:
         return self.kernels.sparse_pairs(X, rows, self._sparse, self.xp.astype(targets, self.xp.int64))
 
     def tiles(self, X: SparseRows) -> Iterator[tuple[slice, Tile]]:
+        lined_up = X if self._places is None else X.renumber(self._places, self.Y.shape[1])
         for part in track(blocks(X.shape[0], (1 << 18 if gpu_of(X) is None else 1 << 24) // self.Y.shape[0])):
-            rows, scores = self.xp.arange(part.start, part.stop), self.kernels.sparse_dots(X, part, self.table)
+            rows, scores = self.xp.arange(part.start, part.stop), self.kernels.sparse_dots(lined_up, part, self.table)
             scores = scores[:, : self.Y.shape[0]] * -2
             scores += self.squares
             yield part, Tile(rows, squared_lengths(X, rows, self.kernels), scores)
@@ -147,8 +150,9 @@ def distance_sums(
     kernels: Any,
 ) -> Iterator[tuple[slice, Array]]:
     """Each block of X gets its table of distances to Y, which the back end sums as it would a precomputed one."""
-    xp, (m, d) = namespace(X), Y.shape
-    for rows in track(blocks(X.shape[0], max(8, (1 << 22 if gpu_of(X) is None else 1 << 25) // max(m, d) // 32 * 32))):
+    xp, longest = namespace(X), int(namespace(X).max(X.lengths()))
+    size = (1 << 22 if gpu_of(X) is None else 1 << 25) // max(Y.shape[0], min(Y.shape[1], _MOST_TARGETS * longest))
+    for rows in track(blocks(X.shape[0], min(_MOST_TARGETS, max(8, size // 32 * 32)))):
         table = xp.ascontiguousarray(Targets(X.take(xp.arange(rows.start, rows.stop)), kernels).pairwise(Y, metric).T)
         found = kernels.distance_sums(table, table, Metric(Kind.PRECOMPUTED), groups, n_groups, weight, caps)
         yield rows, xp.concat([sums for _, sums in found])
