@@ -44,8 +44,12 @@ def _plot(results: Results, path: Path) -> bool:
     figures.tick_params(length=0)
     figures.spines["right"].set_visible(False)
     axes.axvline(1, color="gray", linestyle=":", label="fastest peer")
+    axes.set_xscale("log")
+    axes.set_xlim(left=min(0.5, *(value / 2 for _, value in bars)))
+    axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_xlabel("fastest peer's time over gpuclust's (higher is better)")
     axes.invert_yaxis()
+    axes.margins(y=0.02)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     with rc_context({"svg.hashsalt": "gpuclust", "svg.fonttype": "none"}):  # the same results give the same file
